@@ -1,0 +1,61 @@
+"""What the benchmarks share. Each bench_NAME.py has a docstring, which becomes the text of its
+section in docs/performance.md (first line: the heading), and a `run(folder)` that yields `Row`s."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+REPOSITORY = Path(__file__).parent.parent
+SHARED = REPOSITORY.parent / "shared"
+MVATOOL = [sys.executable, "-m", "mvatool"]
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: float
+    peer: str
+    theirs: float
+    target: float | None = None  # the least `theirs / ours` that we aim for
+    check: str = ""  # evidence that the answers are equally good, such as both AUCs
+    unit: str = "s"
+
+
+def seconds(work, repeats=3):
+    """The shortest of several runs, which is the least disturbed one, and what `work` returned."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - started)
+    return min(times), result
+
+
+def process_seconds(command, repeats=3, **environment):
+    """The same for a whole process."""
+    command = [str(part) for part in command]
+    settings = {"env": os.environ | environment, "check": True, "capture_output": True}
+    return seconds(lambda: subprocess.run(command, **settings), repeats)[0]
+
+
+def root_python():
+    """The Python of the conda environment with ROOT."""
+    return Path(os.environ["MVATOOL_ROOT"], "bin", "python")
+
+
+def synthetic(events, variables=28, seed=0):
+    """(variables, events) float32 with long tails, and labels (0 is signal) with interactions."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((variables, events), np.float32)
+    log_odds = np.zeros(events, np.float32)
+    for k in range(variables):
+        terms = x[k], x[k] * x[k - 1], np.sin(2 * x[k]), np.abs(x[k]) - 0.8
+        log_odds += terms[k % 4] * (1.2 / (1 + k / 4))
+    label = (rng.logistic(size=events) > log_odds).astype(np.int32)
+    x[::3] = np.exp(x[::3] / 2)
+    return x, label

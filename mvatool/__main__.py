@@ -1,0 +1,3 @@
+from mvatool.cli import main
+
+main(prog_name="mvatool")

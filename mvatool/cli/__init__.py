@@ -1,0 +1,49 @@
+"""The command line. A command parses, calls a workflow and prints; it imports that workflow only
+when it runs, so that `--help` is instant."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mvatool.errors import UserError
+from mvatool.version import __version__
+
+# Each is the `command` of the module with its name.
+COMMANDS = ("train", "apply", "init", "inspect", "methods", "export", "templates")
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"mvatool.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="mvatool")
+@click.option("-q", "--quiet", is_flag=True, help="Log warnings only.")
+def main(quiet: bool) -> None:
+    """Train and apply multivariate discriminants on ROOT and CSV ntuples.
+
+    \b
+    Example:
+      mvatool train job.yaml
+      mvatool apply results/job data.root -o scores.root
+    """
+    # BLAS only ever runs on one thread; this keeps it from starting one per core of a batch node.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    log = logging.getLogger("mvatool")
+    log.handlers = [logging.StreamHandler(sys.stderr)]
+    log.setLevel(logging.WARNING if quiet else logging.INFO)

@@ -1,0 +1,59 @@
+"""Prepare the variables for a method: the job's transforms, and stand-ins for missing values."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mvatool.compose.recipe import Recipe
+from mvatool.events import Events
+from mvatool.formula import Variable
+from mvatool.methods.base import Context
+from mvatool.model.fill import Fill
+from mvatool.model.predictor import Predictor
+from mvatool.statistics import weighted_quantiles
+
+MEDIAN_SAMPLE = 20_000
+
+
+def fit_preprocessing(
+    recipe: Recipe, train: Events, validation: Events, context: Context
+) -> tuple[list[Predictor], Events, Events, Context]:
+    """The steps, fitted on `train`, and the events and context as they are after those steps."""
+    if recipe.method.missing == "keep":
+        return [], train, validation, context
+    fill, needed = fit_fill(
+        train, flag=recipe.method.missing == "flag" and context.task != "density"
+    )
+    if needed or np.isnan(validation.x).any():
+        flagged = (context.variables[k].name for k in fill.flagged)
+        flags = (Variable(f"{name} is missing", f"{name} is missing") for name in flagged)
+        context = replace(context, variables=(*context.variables, *flags))
+        train, validation = _through(fill, train, validation)
+    return [fill], train, validation, context
+
+
+def fit_fill(events: Events, flag: bool) -> tuple[Fill, bool]:
+    """The medians, a flag for each distinct pattern of absence, and whether anything is missing."""
+    medians = np.zeros(len(events.table), np.float32)
+    patterns: dict[bytes, int] = {}
+    any_missing = False
+    for variable in range(len(medians)):
+        values = events.column(variable)
+        missing = np.isnan(values)
+        present = np.flatnonzero(~missing)
+        any_missing |= len(present) < len(values)
+        if len(present):
+            sample = present[:: -(-len(present) // MEDIAN_SAMPLE)]
+            medians[variable] = weighted_quantiles(values[sample], events.weight[sample], 0.5)
+        if flag and 0 < len(present) < len(values):
+            patterns.setdefault(np.packbits(missing).tobytes(), variable)
+    return Fill(medians, np.array(list(patterns.values()), np.int32)), any_missing
+
+
+def _through(step: Predictor, train: Events, validation: Events) -> tuple[Events, Events]:
+    """Both sets after the step, still as rows of one table."""
+    events = train if validation is train else train.joined(validation)
+    events = events.with_x(step.predict(events.x))
+    if validation is train:
+        return events, events
+    return events.take(slice(len(train))), events.take(slice(len(train), None))

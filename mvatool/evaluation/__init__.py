@@ -1,0 +1,1 @@
+"""Figures of merit, as records. Nothing here draws or prints."""

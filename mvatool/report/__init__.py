@@ -1,0 +1,1 @@
+"""Tables, plots and the page. The only importer of matplotlib."""
