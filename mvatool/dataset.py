@@ -45,6 +45,9 @@ class Dataset:
     fold: Array | None = None
     parameters: tuple[str, ...] = ()  # names among the variables
     notes: tuple[str, ...] = ()  # what happened in reading that the user should know
+    warnings: tuple[str, ...] = ()  # about the variables and weights, from before training
+    files: tuple[str, ...] = ()  # the names of the job's distinct files, as the split numbers them
+    file: Array | None = None  # (rows,) position in `files`
     skipped_files: tuple[str, ...] = ()
     imported: dict[str, Array] = field(default_factory=dict)  # raw outputs of existing models
 

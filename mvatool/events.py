@@ -137,4 +137,5 @@ def scramble(key: Array) -> Array:
 def uniform_from_key(key: Array, seed: int) -> Array:
     """A number in [0, 1) that depends only on the key and the seed."""
     bits: Array = scramble(key.astype(np.uint64) ^ scramble(np.array([seed], np.uint64)))
-    return (bits >> np.uint64(11)) * 2.0**-53
+    uniform: Array = (bits >> np.uint64(11)) * 2.0**-53
+    return uniform

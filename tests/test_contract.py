@@ -49,7 +49,7 @@ def can(kind, task):
         pytest.skip(f"{kind} does not do {task}")
 
 
-@pytest.fixture(scope="module", params=[kind for kind in MODULES if kind != "polynomial"])
+@pytest.fixture(scope="module", params=MODULES)
 def run(request, tmp_path_factory):
     return Run(tmp_path_factory.mktemp(request.param), request.param)
 

@@ -51,7 +51,8 @@ def fit_recipe(recipe: Recipe, train: Events, validation: Events, context: Conte
     held_out = fit.held_out
     if held_out is None:
         held_out = predict_in_blocks(fit.predictor, validation.x, context.threads)
-    if not np.isfinite(held_out).all():
+    impossible = np.isneginf(held_out) & (context.task == "density")
+    if not np.all(np.isfinite(held_out) | impossible):
         raise UserError("the fit diverged: some outputs are not finite")
     if fit.calibration != "none" and context.classes > 1:
         steps.append(fit_calibration(held_out, validation, context, fit.calibration == "smooth"))

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from mvatool.events import Array, Events, Task
-from mvatool.formula import Variable
+from mvatool.formula import Definitions, Variable
 from mvatool.model.findings import Findings
 from mvatool.model.predictor import Predictor
 from mvatool.progress import Progress, ignore_progress
@@ -44,6 +44,8 @@ class Context:
     seed: int = 0
     threads: int = 1
     progress: Progress = ignore_progress
+    definitions: Definitions = field(default_factory=Definitions)
+    job_variables: tuple[Variable, ...] = ()  # what `Options.inputs` was given
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

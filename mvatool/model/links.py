@@ -25,7 +25,8 @@ def logistic(log_odds: Array) -> Array:
     if np.abs(log_odds).max(initial=0) > SOFT_LIMIT:
         log_odds = soft_limit(log_odds)
     with np.errstate(over="ignore"):
-        return np.reciprocal(1 + np.exp(-log_odds))
+        probability: Array = 1 / (1 + np.exp(-log_odds))
+    return probability
 
 
 def softmax(logits: Array) -> Array:

@@ -36,7 +36,14 @@ class TrainingSet:
 
 
 def training_sets(job: Job, dataset: Dataset, threads: int) -> Iterator[TrainingSet]:
-    base = Context(job.task, dataset.variables, len(dataset.classes), job.seed, threads)
+    base = Context(
+        job.task,
+        dataset.variables,
+        len(dataset.classes),
+        job.seed,
+        threads,
+        definitions=job.definitions,
+    )
     for fold in range(job.split.folds or 1):
         used = (
             dataset.is_train if dataset.fold is None else dataset.is_train & (dataset.fold != fold)

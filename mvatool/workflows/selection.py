@@ -9,7 +9,7 @@ from mvatool.errors import UserError
 from mvatool.events import Array
 from mvatool.formula import Definitions, Scope
 from mvatool.job.samples import Sample
-from mvatool.job.schema import Job
+from mvatool.job.schema import Job, Variation
 from mvatool.ntuple import Source, expand_paths
 
 
@@ -17,6 +17,8 @@ from mvatool.ntuple import Source, expand_paths
 class Selection:
     job: Job
     name: str
+    variation: str | None = None  # one of the job's; nominal if it does not apply to this sample
+    skipped: frozenset[str] = frozenset()  # bad files, which the sum of weights must leave out too
 
     @property
     def sample(self) -> Sample:
@@ -29,7 +31,33 @@ class Selection:
 
     @cached_property
     def definitions(self) -> Definitions:
-        return replace(self.job.definitions, define=self.job.define | self.sample.define)
+        define = self.job.define | self.sample.define
+        return replace(self.job.definitions, define=define, replace=self._change.replace)
+
+    @property
+    def variations(self) -> list[str]:
+        """Those of the job's variations that apply to this sample. Data is never varied."""
+        return [
+            name
+            for name, variation in self.job.variations.items()
+            if self.sample.role != "data" and self.name in (variation.samples or [self.name])
+        ]
+
+    @property
+    def _change(self) -> Variation:
+        applies = self.variation is not None and self.variation in self.variations
+        return self.job.variations[self.variation or ""] if applies else Variation()
+
+    @property
+    def expressions(self) -> list[str]:
+        """What `passes` and `weights` evaluate."""
+        return [*self.cuts, self.weight]
+
+    def passes(self, scope: Scope) -> Array:
+        selected = np.ones(scope.rows, bool)
+        for cut in self.cuts:
+            selected &= scope.passes(cut)
+        return selected
 
     @property
     def cuts(self) -> list[str]:
@@ -38,7 +66,7 @@ class Selection:
     @property
     def weight(self) -> str:
         inherited = None if self.sample.role == "data" else self.job.weight
-        return self.sample.weight or inherited or "1"
+        return self._change.weight or self.sample.weight or inherited or "1"
 
     @cached_property
     def normalisation(self) -> float:
