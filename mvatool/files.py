@@ -1,19 +1,52 @@
 """Files that appear whole or not at all."""
 
 import os
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+TEMPORARY = re.compile(r"\.(?P<final>.+)\.[0-9a-f]{8}\.part", re.DOTALL)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path beside `path`, and rename it to `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    temporary = temporary_beside(path)
     try:
         yield temporary
         os.replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def temporary_beside(path: Path) -> Path:
+    """A hidden name that no other process uses, and that `clear_leftovers` will recognise."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+
+
+def clear_leftovers(paths: Iterable[Path]) -> None:
+    """Remove what killed runs left of these outputs. Those of other outputs may still be in use."""
+    names = defaultdict(set)
+    for path in paths:
+        names[path.parent].add(path.name)
+    for folder in filter(Path.is_dir, names):
+        for name in os.listdir(folder):
+            if (match := TEMPORARY.fullmatch(name)) and match["final"] in names[folder]:
+                remove(folder / name)
+
+
+def remove(path: Path) -> None:
+    """Remove a temporary file or folder, if it is there and we may."""
+    if path.is_dir():
+        import shutil
+
+        shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
+def is_url(path: str) -> bool:
+    return "://" in path
