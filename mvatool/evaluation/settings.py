@@ -6,12 +6,29 @@ from pydantic import Field
 
 from mvatool.settings import Settings
 
+Metric = Literal["asimov", "s_over_sqrt_b", "s_over_sqrt_s_plus_b", "punzi", "cost"]
+
 
 class Significance(Settings):
     """How the best cut is chosen."""
 
-    metric: Literal["asimov"] = Field("asimov", description="The figure to maximise.")
-    background_error: float = Field(0, ge=0, description="Relative error on the background.")
+    metric: Metric = Field(
+        "asimov", description="What the quoted cut optimises. The others' cuts are listed too."
+    )
+    background_error: float = Field(
+        0, ge=0, description="Relative error on the background, for `asimov`."
+    )
+    min_events: float = Field(
+        10, ge=1, description="Least effective number of simulated background events past a cut."
+    )
+    punzi_sigmas: float = Field(3, gt=0, description="The significance that `punzi` aims for.")
+    signal_cost: float = Field(1, gt=0, description="For `cost`: of losing a signal event.")
+    background_cost: float = Field(
+        1, gt=0, description="For `cost`: of keeping a background event."
+    )
+    prior: float | None = Field(
+        None, gt=0, description="For `cost`: p(S) / p(B). Default: the ratio of the yields."
+    )
 
 
 class Binning(Settings):
