@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from mvatool.compose.recipe import Recipe
-from mvatool.events import Events
+from mvatool.errors import UserError
+from mvatool.events import Array, Events
 from mvatool.formula import Variable
 from mvatool.methods.base import Context
+from mvatool.methods.transforms import MIXING, TRANSFORMS
 from mvatool.model.fill import Fill
 from mvatool.model.predictor import Predictor
 from mvatool.statistics import weighted_quantiles
@@ -19,17 +21,31 @@ def fit_preprocessing(
     recipe: Recipe, train: Events, validation: Events, context: Context
 ) -> tuple[list[Predictor], Events, Events, Context]:
     """The steps, fitted on `train`, and the events and context as they are after those steps."""
-    if recipe.method.missing == "keep":
-        return [], train, validation, context
-    fill, needed = fit_fill(
-        train, flag=recipe.method.missing == "flag" and context.task != "density"
-    )
-    if needed or np.isnan(validation.x).any():
-        flagged = (context.variables[k].name for k in fill.flagged)
-        flags = (Variable(f"{name} is missing", f"{name} is missing") for name in flagged)
-        context = replace(context, variables=(*context.variables, *flags))
-        train, validation = _through(fill, train, validation)
-    return [fill], train, validation, context
+    steps: list[Predictor] = []
+    transforms, missing = recipe.options.transform, recipe.method.missing
+    flags: tuple[Variable, ...] = ()
+    if missing != "keep" or MIXING.intersection(transforms) or context.task == "density":
+        flag = missing != "fill" and context.task != "density"
+        fill, needed = fit_fill(train, flag)
+        steps.append(fill)
+        complete = ~np.isnan(train.x).any(axis=0) if context.task == "density" else None
+        if needed or np.isnan(validation.x).any():
+            names = (f"{context.variables[k].name} is missing" for k in fill.flagged)
+            flags = tuple(Variable(name, name) for name in names)
+            train, validation = _through(fill, train, validation)
+            # The stand-ins would be learned as spikes of the density.
+            if complete is not None:
+                train = _only(train, complete)
+    for transform in transforms:
+        steps.append(TRANSFORMS[transform](train))
+        train, validation = _through(steps[-1], train, validation)
+    return steps, train, validation, replace(context, variables=(*context.variables, *flags))
+
+
+def _only(events: Events, complete: Array) -> Events:
+    if complete.sum() < 2:
+        raise UserError("a density is learned from events that have all variables: there are none")
+    return events.take(complete).balanced()
 
 
 def fit_fill(events: Events, flag: bool) -> tuple[Fill, bool]:
