@@ -1,21 +1,36 @@
 """Boosted decision trees."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Literal, Self, get_args
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, model_validator
 
-from mvatool.events import Events
+from mvatool.errors import UserError
+from mvatool.events import Array, Events, Task
 from mvatool.kernels.grow import Rules
 from mvatool.methods.base import Context, Fit, Method, Options
-from mvatool.methods.boosting import Schedule, boost
-from mvatool.methods.losses import LogisticLoss
+from mvatool.methods.boosting import Boosted, Schedule, boost
+from mvatool.methods.density import fit_density
+from mvatool.methods.flatness import Flat, FlatLoss, check_spectators
+from mvatool.methods.losses import AdaBoostLoss, LogisticLoss, Loss, RealAdaBoostLoss, SoftmaxLoss
+from mvatool.methods.residuals import HuberLoss, QuadraticLoss, QuantileLoss, TargetUnits
 from mvatool.model.findings import Findings
+from mvatool.model.forest import Forest
 from mvatool.model.predictor import predict_in_blocks
+from mvatool.settings import BadKeyError
+from mvatool.statistics import weighted_quantiles
 
 MOST_TREES = 5000
 # Up to this many effective events, statistics limit the separation: the defaults are cautious, and
 # once the validation events have served, the forest is grown again with them.
 SMALL_SAMPLE = 100_000
+TWO_CLASS_LOSSES: dict[str, Callable[[Events], Loss]] = {
+    "gradient": LogisticLoss,
+    "adaboost": AdaBoostLoss,
+    "real_adaboost": RealAdaBoostLoss,
+}
 
 
 class BdtOptions(Options):
@@ -24,13 +39,19 @@ class BdtOptions(Options):
     trees: int | None = Field(
         None, ge=1, le=100_000, description="Exactly this many. Default: stop early by itself."
     )
-    depth: int = Field(6, ge=1, le=20, description="The most cuts from a tree's root to a leaf.")
+    depth: int | None = Field(
+        None,
+        ge=1,
+        le=20,
+        description="The most cuts from a tree's root to a leaf. Default: 6, and 3 for AdaBoost.",
+    )
     learning_rate: float | None = Field(
         None,
         gt=0,
         le=1,
-        description="Share of each tree's step that is taken. Default: 0.1 with `trees`, and "
-        "otherwise 0.03 to 0.15, growing with the sample.",
+        description="Share of each tree's step that is taken; AdaBoost's beta. Default: 0.3 for "
+        "`adaboost` and `flat`, 0.1 for `real_adaboost` or with `trees`, and otherwise 0.03 to "
+        "0.15, growing with the sample.",
     )
     min_leaf: float = Field(
         5,
@@ -58,13 +79,50 @@ class BdtOptions(Options):
         description="Cuts that a node tries on each variable, evenly spaced from a random start. "
         "Few give a smoother function. Default: one per 1,000 effective events, at least 3.",
     )
+    boost: Literal["gradient", "adaboost", "real_adaboost"] = Field(
+        "gradient",
+        description="Newton steps on the loss, or for two classes AdaBoost, whose leaves vote yes "
+        "or no, or its variant whose leaves give their log-odds.",
+    )
+    loss: Literal["quadratic", "huber", "quantile"] = Field(
+        "quadratic",
+        description="In regression: the mean, a mean that resists outliers, or a quantile.",
+    )
+    quantile: float = Field(0.5, gt=0, lt=1, description="Which one, for `loss: quantile`.")
+    flat: Flat | None = Field(
+        None, description="Keep one class's efficiency uniform in one or two spectators."
+    )
+    refit: bool | None = Field(
+        None,
+        description="Grow the forest again with the validation events, once they have served. "
+        "Default: in small samples.",
+    )
+
+    @model_validator(mode="after")
+    def _no_idle_options(self) -> Self:
+        if self.quantile != 0.5 and self.loss != "quantile":
+            raise BadKeyError("this needs `loss: quantile`", "quantile")
+        if self.flat and self.boost != "gradient":
+            raise BadKeyError("this needs `boost: gradient`", "flat")
+        return self
+
+    def spectators(self) -> tuple[str, ...]:
+        return self.flat.spectators if self.flat else ()
+
+    def check_task(self, task: Task) -> None:
+        if self.flat:
+            self.flat.check_task(task)
+        if self.boost != "gradient" and task != "classification":
+            raise UserError(f"AdaBoost is for two classes; use `boost: gradient` for {task}")
+        if self.loss != "quadratic" and task != "regression":
+            raise UserError(f"`loss: {self.loss}` is for regression, not for {task}")
 
 
 def schedule_for(options: BdtOptions, events: Events) -> Schedule:
-    effective, variables = events.weight.sum(), len(events.table)
+    effective, variables = float(events.weight.sum()), len(events.table)
     sampling = 0.6 if effective < SMALL_SAMPLE else 1.0
     rules = Rules(
-        depth=options.depth,
+        depth=options.depth or (6 if options.boost == "gradient" else 3),
         min_share=float(options.min_leaf if options.min_leaf < 1 else options.min_leaf / effective),
         l2=float(options.l2),
         min_gain=float(options.min_gain),
@@ -72,25 +130,102 @@ def schedule_for(options: BdtOptions, events: Events) -> Schedule:
         variables_per_node=max(1, round((options.column_sample or sampling) * variables)),
         cuts_per_variable=options.cuts or min(255, max(3, round(effective / 1000))),
     )
+    rate = options.learning_rate or _learning_rate(options, effective)
     if options.trees:
-        return Schedule(rules, options.bins, options.learning_rate or 0.1, options.trees)
-    rate = options.learning_rate or round(min(0.15, max(0.03, (effective / 1e4) ** 0.4 * 0.03)), 3)
+        return Schedule(rules, options.bins, rate, options.trees)
     return Schedule(rules, options.bins, rate, MOST_TREES, patience=max(20, round(2 / rate)))
 
 
+def _learning_rate(options: BdtOptions, effective: float) -> float:
+    # Votes and damped steps are short to begin with.
+    if options.boost == "adaboost" or options.flat:
+        return 0.3
+    if options.trees or options.boost == "real_adaboost":
+        return 0.1
+    return round(min(0.15, max(0.03, float((effective / 1e4) ** 0.4) * 0.03)), 3)
+
+
 def fit(train: Events, validation: Events, options: BdtOptions, context: Context) -> Fit:
+    if context.task == "density":
+        return fit_density(fit, train, validation, options, context)
+    if context.task == "regression":
+        return _fit_targets(train, validation, options, context)
+    if options.flat:
+        check_spectators(options.flat, train)
+    schedule = schedule_for(options, train)
+
+    def loss_for(events: Events, fitted: int) -> Loss:
+        if options.flat:
+            return FlatLoss(events, fitted, options.flat, schedule.learning_rate)
+        if context.task == "multiclass":
+            return SoftmaxLoss(events)
+        return TWO_CLASS_LOSSES[options.boost](events)
+
+    boosted, held_out = _boost(train, validation, loss_for, options, context)
+    is_log_odds = options.boost == "gradient" and not options.flat
+    findings = _findings([boosted], schedule)
+    return Fit(boosted.forest, findings, "none" if is_log_odds else "affine", held_out=held_out)
+
+
+def _fit_targets(train: Events, validation: Events, options: BdtOptions, context: Context) -> Fit:
+    """A forest for each target, since a noisy one must stop long before a precise one."""
+    units, count = TargetUnits.of(train), len(train.target)
+
+    def fit_target(k: int) -> tuple[Boosted, Array]:
+        def loss_for(events: Events, fitted: int) -> Loss:
+            target = units.standardised(events.target)[k]
+            if options.loss == "quantile":
+                return QuantileLoss(target, events.weight, options.quantile)
+            return (HuberLoss if options.loss == "huber" else QuadraticLoss)(target, events.weight)
+
+        own = replace(context, progress=lambda done: context.progress((k + done) / count))
+        boosted, held_out = _boost(train, validation, loss_for, options, own)
+        if options.loss != "quantile":
+            return boosted, held_out
+        # Trees hug their own events, so that too few new ones would lie below a high quantile.
+        residual = units.standardised(validation.target)[k] - held_out[0]
+        shift = weighted_quantiles(residual, validation.weight, options.quantile)
+        return replace(boosted, forest=boosted.forest.scaled(1, shift)), held_out + shift
+
+    parts, held_out = zip(*map(fit_target, range(count)), strict=True)
+    forests = [
+        replace(p.forest, output=p.forest.output + k, base=p.forest.base * np.eye(count)[k])
+        for k, p in enumerate(parts)
+    ]
+    return Fit(
+        units.restored(Forest.sum_of(forests)),
+        _findings(parts, schedule_for(options, train)),
+        held_out=np.vstack(held_out) * units.scale[:, None] + units.centre[:, None],
+    )
+
+
+def _boost(
+    train: Events,
+    validation: Events,
+    loss_for: Callable[[Events, int], Loss],
+    options: BdtOptions,
+    context: Context,
+) -> tuple[Boosted, Array]:
+    """The forest, and the validation events' scores from before it learned from them."""
     events, schedule = train.joined(validation), schedule_for(options, train)
-    boosted = boost(events, len(train), LogisticLoss(events), schedule, context)
-    curve, held_out = boosted.curve, None
-    if train.weight.sum() < SMALL_SAMPLE:
-        held_out = predict_in_blocks(boosted.forest, validation.x, context.threads)
-        # More events bear more trees.
-        rounds = options.trees or round(curve.chosen * (len(events) / len(train)) ** 0.5)
-        schedule = replace(schedule, rounds=rounds, patience=None)
-        boosted = boost(events, len(events), LogisticLoss(events), schedule, context)
-    numbers = {"trees": len(boosted.forest.root), "learning_rate": schedule.learning_rate}
-    findings = Findings(numbers, importance=boosted.importance, curve=curve)
-    return Fit(boosted.forest, findings, held_out=held_out)
+    boosted = boost(events, len(train), loss_for(events, len(train)), schedule, context)
+    held_out = predict_in_blocks(boosted.forest, validation.x, context.threads)
+    if not (train.weight.sum() < SMALL_SAMPLE if options.refit is None else options.refit):
+        return boosted, held_out
+    # More events bear more trees.
+    rounds = options.trees or round(boosted.curve.chosen * (len(events) / len(train)) ** 0.5)
+    schedule = replace(schedule, rounds=rounds, patience=None)
+    again = boost(events, len(events), loss_for(events, len(events)), schedule, context)
+    return replace(again, curve=boosted.curve), held_out
 
 
-METHOD = Method(BdtOptions, fit, missing="keep")
+def _findings(parts: Sequence[Boosted], schedule: Schedule) -> Findings:
+    trees = sum(len(part.forest.root) for part in parts)
+    return Findings(
+        {"trees": trees, "learning_rate": schedule.learning_rate},
+        importance=np.sum([part.importance for part in parts], axis=0),
+        curve=parts[0].curve,
+    )
+
+
+METHOD = Method(BdtOptions, fit, get_args(Task), missing="keep")

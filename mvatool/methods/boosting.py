@@ -16,8 +16,6 @@ from mvatool.model.forest import Forest
 ROUNDS_BETWEEN_CHECKS = 10
 # The learning curve's training loss is that of at most this many events.
 CURVE_EVENTS = 20_000
-# No Newton step goes further than this in log-odds: nearly pure leaves would overshoot.
-LARGEST_STEP = 10.0
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,16 @@ def boost(events: Events, fitted: int, loss: Loss, schedule: Schedule, context: 
 
         def add_tree(output: int, seed: int) -> None:
             tree = grower.grow(gradient[output], hessian[output], seed)
-            step = -tree["gradient"] / (tree["hessian"] + schedule.rules.l2 + 1e-30)
-            value = (schedule.learning_rate * step.clip(-LARGEST_STEP, LARGEST_STEP)).astype("f4")
             total, leaf = score[output], grower.leaf
+            step = loss.steps(tree, leaf, schedule.rules.l2)
+            value = (schedule.learning_rate * step).astype(np.float32)
             grower.share_out(lambda rows: add_leaves(total[rows], leaf[rows], value), len(events))
             trees.append(tree)
             values.append(value)
 
         best_loss, best_round = np.inf, 0
         for done in range(1, schedule.rounds + 1):
+            loss.prepare(score[:, :fitted])
             grower.share_out(lambda rows: loss.gradients(score, gradient, hessian, rows), fitted)
             for output, seed in enumerate(seeds[done - 1]):
                 add_tree(output, seed)
@@ -69,7 +68,7 @@ def boost(events: Events, fitted: int, loss: Loss, schedule: Schedule, context: 
                 done % ROUNDS_BETWEEN_CHECKS == 0 or done == schedule.rounds
             ):
                 checks.append((done, *(loss.mean(score, rows) for rows in watched)))
-                if checks[-1][2] < best_loss - 1e-6:
+                if checks[-1][2] < best_loss - loss.tolerance:
                     best_loss, best_round = checks[-1][2], done
                 elif schedule.patience and done - best_round >= schedule.patience + best_round // 5:
                     break
