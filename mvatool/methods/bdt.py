@@ -15,6 +15,7 @@ from mvatool.methods.boosting import Boosted, Schedule, boost
 from mvatool.methods.density import fit_density
 from mvatool.methods.flatness import Flat, FlatLoss, check_spectators
 from mvatool.methods.losses import AdaBoostLoss, LogisticLoss, Loss, RealAdaBoostLoss, SoftmaxLoss
+from mvatool.methods.nodes import Bins, leaf_share, require_cuts
 from mvatool.methods.residuals import HuberLoss, QuadraticLoss, QuantileLoss, TargetUnits
 from mvatool.model.findings import Findings
 from mvatool.model.forest import Forest
@@ -71,7 +72,7 @@ class BdtOptions(Options):
         description="Share of the variables that each node tries. Default: 0.6 in small samples, "
         "else 1.",
     )
-    bins: int = Field(255, ge=2, le=255, description="Bins per variable; cuts lie between them.")
+    bins: Bins = 255
     cuts: int | None = Field(
         None,
         ge=1,
@@ -123,7 +124,7 @@ def schedule_for(options: BdtOptions, events: Events) -> Schedule:
     sampling = 0.6 if effective < SMALL_SAMPLE else 1.0
     rules = Rules(
         depth=options.depth or (6 if options.boost == "gradient" else 3),
-        min_share=float(options.min_leaf if options.min_leaf < 1 else options.min_leaf / effective),
+        min_share=leaf_share(options.min_leaf, events),
         l2=float(options.l2),
         min_gain=float(options.min_gain),
         row_fraction=float(options.row_sample),
@@ -162,6 +163,7 @@ def fit(train: Events, validation: Events, options: BdtOptions, context: Context
         return TWO_CLASS_LOSSES[options.boost](events)
 
     boosted, held_out = _boost(train, validation, loss_for, options, context)
+    require_cuts(boosted.forest)
     is_log_odds = options.boost == "gradient" and not options.flat
     findings = _findings([boosted], schedule)
     return Fit(boosted.forest, findings, "none" if is_log_odds else "affine", held_out=held_out)
@@ -192,10 +194,12 @@ def _fit_targets(train: Events, validation: Events, options: BdtOptions, context
         replace(p.forest, output=p.forest.output + k, base=p.forest.base * np.eye(count)[k])
         for k, p in enumerate(parts)
     ]
+    forest = Forest.sum_of(forests)
+    require_cuts(forest)
     return Fit(
-        units.restored(Forest.sum_of(forests)),
+        units.restored(forest),
         _findings(parts, schedule_for(options, train)),
-        held_out=np.vstack(held_out) * units.scale[:, None] + units.centre[:, None],
+        held_out=units.original(np.vstack(held_out)),
     )
 
 

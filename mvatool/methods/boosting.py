@@ -10,6 +10,7 @@ from mvatool.kernels.grow import Rules
 from mvatool.methods.base import Context
 from mvatool.methods.grower import Grower
 from mvatool.methods.losses import Loss
+from mvatool.methods.nodes import gain_by_variable
 from mvatool.model.findings import LearningCurve
 from mvatool.model.forest import Forest
 
@@ -75,11 +76,9 @@ def boost(events: Events, fitted: int, loss: Loss, schedule: Schedule, context: 
 
     rounds = best_round if schedule.patience else schedule.rounds
     del trees[rounds * outputs :], values[rounds * outputs :]
-    nodes = np.concatenate(trees)
-    cutting = nodes[nodes["variable"] >= 0]
     steps, training, validation = np.reshape(checks, (-1, 3)).T
     return Boosted(
         grower.forest(trees, values, np.tile(np.arange(outputs), rounds), loss.base),
-        np.bincount(cutting["variable"], cutting["gain"], len(events.table)),
+        gain_by_variable(np.concatenate(trees), len(events.table)),
         LearningCurve("trees", steps, training, validation, rounds),
     )

@@ -31,13 +31,13 @@ class Flat(Settings):
         "background", alias="class", description="The class whose efficiency is to be uniform."
     )
     strength: float = Field(
-        5, ge=0, le=1000, description="Weight of the penalty. More is flatter and separates less."
+        4, ge=0, le=1000, description="Weight of the penalty. More is flatter and separates less."
     )
     bins: int | None = Field(
         None,
         ge=2,
         le=100,
-        description="Equally filled, overlapping cells along each expression. Default: about 400 "
+        description="Equally filled, overlapping cells along each expression. Default: about 200 "
         "effective events in a cell, and at most 20 cells along one expression or 10 along two.",
     )
 
@@ -58,7 +58,7 @@ class Flatness:
         self.strength = flat.strength
         self.rows = np.flatnonzero((events.label == label) & np.isfinite(values).all(axis=0))
         weight, dimensions = events.weight[self.rows], len(values)
-        automatic = np.clip((weight.sum() / 400) ** (1 / dimensions), 3, 20 / dimensions)
+        automatic = np.clip((weight.sum() / 200) ** (1 / dimensions), 3, 20 / dimensions)
         bins = flat.bins or int(automatic)
         self._cells = bins**dimensions
         corner, share = np.zeros((1, len(weight)), int), weight[None]

@@ -44,6 +44,10 @@ class TargetUnits:
     def standardised(self, target: Array) -> Array:
         return ((target - self.centre[:, None]) / self.scale[:, None]).astype(np.float32)
 
+    def original(self, standardised: Array) -> Array:
+        values: Array = standardised * self.scale[:, None] + self.centre[:, None]
+        return values
+
     def restored(self, forest: Forest) -> Predictor:
         """A forest of standardised targets, in the targets' own units."""
         if np.abs(np.log(self.scale)).max() > np.log(FLOAT32_SCALES):
