@@ -1,8 +1,19 @@
-"""ROOT's expression language, parsed and evaluated over whole arrays."""
+"""ROOT's expression language, parsed and evaluated over whole arrays.
+
+Text becomes a tree (grammar, parser), whose names are resolved into branches (resolving), and
+which is then computed (evaluation, with operations and arrays) for the rows of a `Scope`.
+"""
 
 from mvatool.formula.definitions import Collection, Definitions, Variable
-from mvatool.formula.grammar import check_syntax, names_in
-from mvatool.formula.scope import Scope, branches_needed
+from mvatool.formula.grammar import check_syntax
+from mvatool.formula.names import (
+    branches_needed,
+    check_definitions,
+    expand,
+    names_in,
+    replacements_used,
+)
+from mvatool.formula.scope import Scope
 
 __all__ = [
     "Collection",
@@ -10,6 +21,9 @@ __all__ = [
     "Scope",
     "Variable",
     "branches_needed",
+    "check_definitions",
     "check_syntax",
+    "expand",
     "names_in",
+    "replacements_used",
 ]

@@ -32,3 +32,10 @@ class Definitions:
     replace: dict[str, str] = field(default_factory=dict)  # branch: what to read in its place
     # False gives ROOT's own reading in place of rule 6, for the models of other tools.
     propagate_missing: bool = True
+
+    def source_of(self, collection: str) -> str:
+        """The collection in the file that a collection comes from, however indirectly."""
+        for _ in self.objects:
+            if collection in self.objects:
+                collection = self.objects[collection].source
+        return collection

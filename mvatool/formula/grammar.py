@@ -1,63 +1,57 @@
-"""The grammar of expressions."""
+"""From text to a tree, within limits, and what can be refused before a file is open."""
 
-from collections.abc import Iterable
-from functools import cache
-
-import lark
+import re
+from functools import lru_cache
+from itertools import accumulate
 
 from mvatool.errors import UserError
+from mvatool.formula.misreadings import refuse_misreadings
+from mvatool.formula.nodes import Node, node
 
-Node = lark.Tree[lark.Token]
+MAX_LENGTH = 20_000
+MAX_NESTING = 100
 
-GRAMMAR = r"""
-?start: either
-?either: both | either "||" both -> either
-?both: comparison | both "&&" comparison -> both
-?comparison: sum | sum COMPARE sum -> binary
-?sum: product | sum (PLUS | MINUS) product -> binary
-?product: unary | product (TIMES | OVER | MODULO) unary -> binary
-?unary: power | (PLUS | MINUS | NOT) unary -> unary
-?power: atom | power POWER atom -> binary
-?atom: NUMBER -> number | STRING -> string | NAME -> name | "(" start ")"
-     | NAME "(" start ("," start)* ")" -> call | atom "[" start "]" -> index
-
-COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">"
-POWER: "**" | "^"
-PLUS: "+"
-MINUS: "-"
-TIMES: "*"
-OVER: "/"
-MODULO: "%"
-NOT: "!"
-NAME: /[A-Za-z_][\w.]*\$?/ | /`[^`]+`/
-NUMBER: /(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?/
-STRING: /"[^"]*"/
-%ignore /\s+/
-"""
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z0-9_]+)*")
+_ONLY_IN_EXPRESSIONS = re.compile(r"&&|\|\||::|[<>=?$`]|\s[-+*/^%]\s*([*/^%]|$)")
 
 
-@cache
-def _parser() -> lark.Lark:
-    return lark.Lark(GRAMMAR, parser="lalr")
-
-
-@cache
+@lru_cache(maxsize=4096)
 def parse(expression: str) -> Node:
-    try:
-        return _parser().parse(expression)
-    except lark.UnexpectedInput as error:
-        raise UserError(f"syntax error at column {error.column} of '{expression}'") from None
+    _check_limits(expression)
+    if _PLAIN_NAME.fullmatch(expression):
+        return node("name", value=expression)
+    from mvatool.formula.parser import parse_text  # lark is slow to import
+
+    return parse_text(expression)
 
 
 def check_syntax(expression: str) -> None:
-    """Refuse what is wrong in an expression whatever file it is used on."""
-    parse(expression)
+    """Refuse what is wrong in an expression whatever file it is used on.
+
+    Text that could be a column's title, such as `lep pt (GeV)`, is judged once a file is open.
+    """
+    _check_limits(expression)
+    try:
+        tree = parse(expression)
+    except UserError:
+        if not could_be_title(expression):
+            raise
+    else:
+        refuse_misreadings(tree)
 
 
-def names_in(expressions: Iterable[str]) -> set[str]:
-    """Every name that these expressions could be reading, before any file is opened."""
-    return {name for expression in expressions for name in (expression, *names_used(expression))}
+def could_be_title(text: str) -> bool:
+    balanced = text.count("(") == text.count(")") and text.count("[") == text.count("]")
+    return balanced and len(text) <= 200 and not _ONLY_IN_EXPRESSIONS.search(text)
 
 
-def names_used(expression: str) -> list[str]:
-    return [str(node.children[0]).strip("`") for node in parse(expression).find_data("name")]
+def _check_limits(expression: str) -> None:
+    if not expression.strip():
+        raise UserError("the expression is empty")
+    if len(expression) > MAX_LENGTH:
+        raise UserError(
+            f"the expression has {len(expression):,} characters, and the limit is {MAX_LENGTH:,}"
+        )
+    steps = (1 if bracket in "([" else -1 for bracket in re.findall(r"[][()]", expression))
+    if max(accumulate(steps), default=0) > MAX_NESTING:
+        raise UserError(f"the expression's brackets are nested more than {MAX_NESTING} deep")

@@ -1,0 +1,72 @@
+"""From a chunk's NumPy and awkward arrays to values."""
+
+from typing import Any
+
+import numpy as np
+
+from mvatool.errors import UserError
+from mvatool.events import Array
+from mvatool.formula.values import Lists, Value, any_of
+
+
+def value_of(name: str, column: Any, known: list[Lists]) -> Value:
+    """A column, without a copy. Lists already `known` are shared, and new ones are added."""
+    offsets, data = _split_numpy(column) if isinstance(column, np.ndarray) else _split(column)
+    lists = tuple(_shared(Lists(level), known) for level in offsets)
+    missing = None
+    if type(data) is not np.ndarray:
+        data, missing = np.asarray(data), np.ma.getmaskarray(data)
+    if data.dtype.kind in "biuf":
+        return Value(data, lists).without(missing)
+    if data.dtype.kind == "O" and set(map(type, data)) <= {str, type(None)}:
+        missing = any_of([missing, np.equal(data, np.array(None))])
+    elif data.dtype.kind not in "SUT":
+        raise UserError(f"the branch '{name}' holds neither numbers nor text")
+    text = np.strings.decode(data, errors="replace") if data.dtype.kind == "S" else data
+    return Value(text, lists, is_text=True).without(missing)
+
+
+def unmeasured(data: Array, sentinel: float | None) -> Array | None:
+    """Where numbers are NaN, infinite or the sentinel; None if nowhere."""
+    masks: list[Array] = []
+    if data.dtype.kind == "f":
+        finite = np.isfinite(data)
+        masks += [] if finite.all() else [~finite]
+    if sentinel is not None and data.dtype.kind == "f":
+        # -999.9 is another number once it has been a float32, even in a wider column.
+        forms = {data.dtype.type(sentinel), data.dtype.type(np.float32(sentinel))}
+        masks += [data == form for form in forms]
+    elif sentinel is not None and data.dtype.kind in "iu" and float(sentinel).is_integer():
+        masks.append(data == int(sentinel))
+    return any_of(mask for mask in masks if mask.any())
+
+
+def _shared(lists: Lists, known: list[Lists]) -> Lists:
+    for other in known:
+        if other.offsets[-1] == lists.offsets[-1] and other.matches(lists):
+            return other
+    known.append(lists)
+    return lists
+
+
+def _split_numpy(column: Array) -> tuple[list[Array], Array]:
+    offsets, count = [], len(column)
+    for size in column.shape[1:]:
+        offsets.append(np.arange(count + 1) * size)
+        count *= size
+    return offsets, column.reshape(count)
+
+
+def _split(column: Any) -> tuple[list[Array], Array]:
+    import awkward
+
+    offsets, layout = [], awkward.to_layout(column)
+    while layout.purelist_depth > 1:
+        if not (layout.is_list or layout.is_numpy):
+            layout = awkward.fill_none(layout, [], axis=0, highlevel=False).to_packed()
+        layout = (layout.to_RegularArray() if layout.is_numpy else layout).to_ListOffsetArray64(
+            True
+        )
+        offsets.append(np.asarray(layout.offsets))
+        layout = layout.content[: offsets[-1][-1]]
+    return offsets, awkward.to_numpy(layout)
