@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
+from mvatool.compose.loss import fit_blend
 from mvatool.events import SIGNAL, Array, Events, effective_count
 from mvatool.methods.base import Context
 from mvatool.model.calibration import Calibration
@@ -12,7 +13,7 @@ from mvatool.model.predictor import Predictor
 from mvatool.statistics import weighted_quantiles
 
 # The smooth map has a soft step between each two of these quantiles of the score.
-KNOTS = np.array([0.001, 0.01, 0.04, 0.12, 0.28, 0.5, 0.72, 0.88, 0.96, 0.99, 0.999])
+KNOTS = expit([-7, -5, -3.5, -2.4, -1.5, -0.8, -0.3, 0.3, 0.8, 1.5, 2.4, 3.5, 5, 7])
 # Log-odds per spread of the score that the map always keeps, so that it never makes ties.
 LEAST_SLOPE = 1e-3
 GROUPS_PER_CLASS = 1000
@@ -22,12 +23,13 @@ MULTICLASS_EVENTS = 50_000
 def fit_calibration(raw: Array, events: Events, context: Context, smooth: bool) -> Predictor:
     if context.task == "multiclass":
         some = slice(None, None, -(-len(events) // MULTICLASS_EVENTS))
-        return _fit_temperature(raw[:, some], events.take(some), context.classes)
+        return _fit_temperature(raw[:, some], events.take(some), context)
     score, target, weight = _grouped(raw[0].astype(float), events)
     knots = weighted_quantiles(score, weight, KNOTS)
-    middle, spread = knots[5], (knots[7] - knots[3]) or np.ptp(score) or 1.0
+    low, middle, high = weighted_quantiles(score, weight, np.array([0.1, 0.5, 0.9]))
+    spread = (high - low) or np.ptp(score) or 1.0
     knots = np.unique(knots) if smooth else knots[:1]
-    centre, width = (knots[1:] + knots[:-1]) / 2, np.diff(knots)
+    centre, width = (knots[1:] + knots[:-1]) / 2, np.diff(knots) / 1.5
     steps = np.tanh((score - centre[:, None]) / width[:, None])
     basis = np.vstack([np.ones_like(score), (score - middle) / spread, steps])
     # A unit Gaussian prior on the steps: with few events the map stays straight.
@@ -67,23 +69,10 @@ def _grouped(score: Array, events: Events) -> tuple[Array, Array, Array]:
     return mean, target, weight
 
 
-def _fit_temperature(raw: Array, events: Events, classes: int) -> Affine:
+def _fit_temperature(raw: Array, events: Events, context: Context) -> Affine:
     """One factor for all the logits, and an offset for each."""
-    logits = raw[:classes] - raw[:classes].max(axis=0)
-    doubt = 1 / (events.weight.sum() + 2)
-    target = (1 - doubt) * np.eye(classes)[:, events.label] + doubt / classes
-    share = events.weight / events.weight.sum()
-
-    def loss(parameters: Array) -> tuple[float, Array]:
-        log_p = log_softmax(parameters[0] * logits + parameters[1:, None], axis=0)
-        residual = (np.exp(log_p) - target) * share
-        return -(target * log_p * share).sum(), np.append(
-            (residual * logits).sum(), residual.sum(1)
-        )
-
-    bounds = [(LEAST_SLOPE, None), *[(None, None)] * classes]
-    factor, *offsets = minimize(loss, np.append(1.0, np.zeros(classes)), jac=True, bounds=bounds).x
-    extras = len(raw) - classes
-    return Affine(
-        np.diag([factor] * classes + [1.0] * extras), np.append(offsets, np.zeros(extras))
-    )
+    logits, extras = raw[: context.classes], len(raw) - context.classes
+    relative = (logits - logits.max(axis=0))[None]
+    (factor,), offsets, _ = fit_blend(relative, events, context, least=LEAST_SLOPE)
+    factors = [factor] * context.classes + [1.0] * extras
+    return Affine(np.diag(factors), np.append(offsets, np.zeros(extras)))

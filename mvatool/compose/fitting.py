@@ -1,21 +1,55 @@
 """The steps around every fit: hold-out, class balance, preprocessing and calibration."""
 
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mvatool.compose.calibrate import fit_calibration
 from mvatool.compose.preprocess import fit_preprocessing
 from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
-from mvatool.events import Events
+from mvatool.events import SIGNAL, Events
 from mvatool.methods.base import Context, Fit
 from mvatool.model.combinations import Chain
 from mvatool.model.predictor import predict_in_blocks
+from mvatool.statistics import weighted_quantiles
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # A fifth of the training events validate, but no more than are needed.
 VALIDATION_PARTS = 5
 ENOUGH_VALIDATION_EVENTS = 100_000
+# From this many events on, one fit keeps the threads busy, and several would take too much memory.
+LARGE_SAMPLE = 300_000
+SIGNAL_QUANTILES = np.linspace(0, 1, 1001)
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Threaded BLAS rounds differently for each number of threads."""
+    limit: AbstractContextManager[Any] = threadpool_limits(1, "blas")
+    return limit
+
+
+def share_threads(
+    fit: Callable[[Item, Context], Result], items: Sequence[Item], events: int, context: Context
+) -> Iterator[Result]:
+    """`fit(item, context)` for each item in order: side by side, or each with all the threads."""
+    together = 1 if events >= LARGE_SAMPLE else max(1, min(context.threads, len(items)))
+    own = replace(context, threads=context.threads // together)
+    if together == 1:
+        yield from (fit(item, own) for item in items)
+        return
+    pool = ThreadPoolExecutor(together)
+    try:
+        yield from pool.map(lambda item: fit(item, own), items)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def hold_out(events: Events, context: Context) -> tuple[Events, Events]:
@@ -64,4 +98,10 @@ def fit_recipe(recipe: Recipe, train: Events, validation: Events, context: Conte
         mixed = {"decorrelate", "pca"} & set(recipe.options.transform)
         importance = None if mixed else importance[: len(context.variables)]
     findings = replace(fit.findings, importance=importance)
-    return Fit(Chain.of(*steps), findings, "none", fit.extras, held_out)
+    quantiles = None
+    if context.task == "classification":
+        signal = validation.label == SIGNAL
+        quantiles = weighted_quantiles(
+            held_out[0, signal], validation.weight[signal], SIGNAL_QUANTILES
+        )
+    return Fit(Chain.of(*steps), findings, "none", fit.extras, held_out, quantiles)

@@ -12,8 +12,8 @@ from numba import float32, int32, int64, uint32, uint64
 
 from mvatool.events import Array
 from mvatool.kernels.histograms import STRIDE, TILE, Criterion, best_cut, fill, unpack
-from mvatool.kernels.intrinsics import atomic_add, yield_processor
 from mvatool.kernels.jit import inner, kernel
+from mvatool.kernels.team import mix, wait_for_team
 
 ROW_BLOCK = 4096
 # The absolute gradients, and the hessians, are scaled to this sum, so no sum can overflow 31 bits.
@@ -111,7 +111,7 @@ def make_team(
             np.zeros(own_rows, np.uint32),
             np.zeros(groups * (TILE + 16), np.uint32),
             np.zeros(TILE, np.int64),
-            np.zeros((2, 256), np.int64),
+            np.zeros(256, np.int64),
             np.zeros(256),
             np.arange(variables),
         )
@@ -146,7 +146,7 @@ def grow_tree(
     )
     rows = own.rows[SAMPLED, :sampled]
     fill(histograms[histogram_of[0]], shared.words, shared.packed, rows, own.tile, own.tile_packed)
-    _barrier(shared.arrivals, team)
+    wait_for_team(shared.arrivals, team)
 
     root = own.pending[0]
     root.node = root.depth = root.total = root.start[SAMPLED] = root.start[PASSENGERS] = 0
@@ -166,10 +166,10 @@ def grow_tree(
         unsplit = float(g) ** 2 / max(1.0, h + criterion.l2)
         best = shared.splits[0]
         if here.depth < rules.depth and h >= 2 * criterion.min_hessian:
-            _barrier(shared.arrivals, team)
+            wait_for_team(shared.arrivals, team)
             to_beat = unsplit * (1 + 1e-9) + rules.min_gain / to_loss
-            _search(shared, own, rules, criterion, top, to_beat, _mix(seed + here.node))
-            _barrier(shared.arrivals, team)
+            _search(shared, own, rules, criterion, top, to_beat, mix(seed + here.node))
+            wait_for_team(shared.arrivals, team)
             for member in range(1, team):  # Ties go to the first, as they do within a member.
                 if shared.splits[member].score > best.score:
                     best = shared.splits[member]
@@ -205,23 +205,6 @@ def grow_tree(
     return int(node_count)
 
 
-@inner(allocates=False)
-def _barrier(arrivals: Array, team: int) -> None:
-    if team > 1:
-        everyone = (atomic_add(arrivals, 0, 1) // team + 1) * team
-        while atomic_add(arrivals, 0, 0) < everyone:
-            yield_processor()
-
-
-@inner(allocates=False, forceinline=True)
-def _mix(number: int) -> int:
-    """32 scrambled bits. Random numbers come from row numbers, so that any thread finds them."""
-    bits = uint32(uint32(number) * uint32(0x9E3779B1))
-    bits = uint32(uint32(bits ^ (bits >> uint32(16))) * uint32(0x85EBCA6B))
-    bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
-    return int(uint32(bits ^ (bits >> uint32(16))))
-
-
 @inner(allocates=False, fastmath={"reassoc"})
 def _fixed_point_scales(
     shared: Shared, rank: int, gradient: Array, hessian: Array
@@ -233,7 +216,7 @@ def _fixed_point_scales(
             g += abs(gradient[uint64(row)])
             h += hessian[uint64(row)]
         sums[block, 0], sums[block, 1] = g, h
-    _barrier(shared.arrivals, team)
+    wait_for_team(shared.arrivals, team)
     g_total = h_total = 1e-25
     for block in range(len(sums)):
         g_total += sums[block, 0]
@@ -260,7 +243,7 @@ def _draw_rows(
         fitted = max(start, min(stop, len(gradient)))
         for row in range(start, fitted):
             # Rounding at random keeps the sum right even where weights are below one unit.
-            dither = float32(int32(_mix(seed + row) & 0xFFFF)) * float32(2.0**-16)
+            dither = float32(int32(mix(seed + row) & 0xFFFF)) * float32(2.0**-16)
             g = int32(np.floor(gradient[uint64(row)] * float32(g_scale) + dither))
             h = int32(hessian[uint64(row)] * float32(h_scale) + dither)
             packed[uint64(row)] = (int64(g) << 32) + h
@@ -270,7 +253,7 @@ def _draw_rows(
             sampled += fitted - start
         else:
             for row in range(start, fitted):
-                drawn = _mix(seed + row) >> 16 < int(fraction * 2**16)
+                drawn = mix(seed + row) >> 16 < int(fraction * 2**16)
                 sampled_rows[uint64(sampled)] = passenger_rows[uint64(passengers)] = row
                 sampled += drawn
                 passengers += not drawn
@@ -298,24 +281,22 @@ def _search(
         order[k] = k
     if tried < len(order):
         for k in range(tried):
-            other = k + _mix(seed + k) % (len(order) - k)
+            other = k + mix(seed + k) % (len(order) - k)
             order[k], order[other] = order[other], order[k]
 
-    summed, left = own.cumulative[0], own.cumulative[1]
+    left = own.cumulative
     for k in range(tried * own.rank // team, tried * (own.rank + 1) // team):
         variable = order[k]
-        bins = shared.bin_counts[variable]
+        bins, missing = shared.bin_counts[variable], 0
         for member in range(team):
             part = shared.histograms[member, shared.histogram_of[member, top], variable * STRIDE :]
-            for b in range(bins + 1):
-                summed[uint64(b)] = part[uint64(b)] + (summed[uint64(b)] if member else 0)
-        missing, running = summed[0], 0
-        for b in range(bins):
-            running += summed[uint64(b + 1)]
-            left[uint64(b)] = running
+            missing, running = missing + part[0], 0
+            for b in range(bins):
+                running += part[uint64(b + 1)]
+                left[uint64(b)] = running + left[uint64(b)] if member else running
         # Fewer cuts than bins: an evenly spaced comb of them, at a random offset.
         step = -(-bins // rules.cuts_per_variable)
-        offset = _mix(seed - 1 - variable) % step
+        offset = mix(seed - 1 - variable) % step
         cuts = (bins - offset + step - 1) // step
         if step > 1:
             for c in range(cuts):

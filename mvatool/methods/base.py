@@ -71,6 +71,7 @@ class Fit:
     extras: tuple[str, ...] = ()
     # From a method that went on to learn from the validation events: its outputs for them before.
     held_out: Array | None = None
+    signal_quantiles: Array | None = None  # added after the fit, from the held-out outputs
 
 
 OwnOptions = TypeVar("OwnOptions", bound=Options)
@@ -92,6 +93,8 @@ class Method(Generic[OwnOptions]):
     missing: Literal["keep", "fill", "flag"] = "fill"
     # A method too simple to overtrain gets all the events as `train`, and again as `validation`.
     holds_out: bool = True
+    # Whether it keeps several threads busy even on a small sample, and so should have them all.
+    fills_threads: bool = False
 
 
 AnyMethod = Method[Any]

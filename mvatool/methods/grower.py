@@ -1,18 +1,15 @@
 """The one tree grower: bins events once, then grows a tree for any gradients that it is given."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from mvatool.events import Array, Events
 from mvatool.kernels.binning import bin_values, edge_tables
 from mvatool.kernels.grow import NODE, Rules, grow_tree, make_team
+from mvatool.methods.team import Team
 from mvatool.model.forest import Forest
 from mvatool.threads import blocks, map_threads
-
-Result = TypeVar("Result")
 
 EDGE_SAMPLE = 100_000
 # Below this many values (events times variables) for each, threads cost more than they save.
@@ -41,14 +38,14 @@ class Grower:
         edges = map_threads(bin_variable, range(variables), self.threads)
         bin_counts = np.array([len(values) + 1 for values in edges])
         self._edges = edge_tables(edges)
-        self._shared, self._team = make_team(columns, fitted, bin_counts, rules.depth, self.threads)
-        self._pool = ThreadPoolExecutor(self.threads)
+        self._shared, self._own = make_team(columns, fitted, bin_counts, rules.depth, self.threads)
+        self._team = Team(self.threads)
 
     def __enter__(self) -> "Grower":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._pool.shutdown()
+        self._team.shutdown()
 
     @property
     def leaf(self) -> Array:
@@ -58,14 +55,16 @@ class Grower:
     def grow(self, gradient: Array, hessian: Array, seed: int) -> Array:
         """The nodes (`NODE` records) of a tree for these float32 gradients and hessians."""
         arguments = self.rules, gradient, hessian, seed
-        counts = self._together(lambda rank: grow_tree(self._shared, self._team[rank], *arguments))
-        return self._team[0].nodes[: counts[0]].copy()
+        counts = self._team.together(
+            lambda rank: grow_tree(self._shared, self._own[rank], *arguments)
+        )
+        return self._own[0].nodes[: counts[0]].copy()
 
     def share_out(self, work: Callable[[slice], None], events: int) -> None:
         """Do per-event work, each thread on a slice of `range(events)`."""
         size = -(-events // self.threads)
         slices = blocks(events, size)
-        self._together(lambda rank: work(slices[rank]) if rank < len(slices) else None)
+        self._team.together(lambda rank: work(slices[rank]) if rank < len(slices) else None)
 
     def forest(
         self, trees: Sequence[Array], values: Sequence[Array], output: Array, base: Array
@@ -87,18 +86,6 @@ class Grower:
             output=output.astype(np.int32),
             base=base.astype(float),
         )
-
-    def _together(self, work: Callable[[int], Result]) -> list[Result]:
-        if self.threads == 1:
-            return [work(0)]
-
-        # The members wait for each other, so none may be left unstarted, not even by Ctrl-C: that
-        # only ever interrupts the main thread, and here the pool's first thread starts the rest.
-        def lead() -> list[Result]:
-            others = [self._pool.submit(work, rank) for rank in range(1, self.threads)]
-            return [work(0), *(other.result() for other in others)]
-
-        return self._pool.submit(lead).result()
 
 
 def choose_edges(sample: Array, bins: int) -> Array:

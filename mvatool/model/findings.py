@@ -27,9 +27,10 @@ class WorkingPoints:
 @dataclass(frozen=True, eq=False)
 class ScanResult:
     points: tuple[dict[str, Any], ...]  # the scanned options at each point
-    training: Array  # mean loss at each point
+    training: Array  # the error at each point
     validation: Array
     chosen: int
+    measure: str = "loss"  # what that error is: "log loss", "RMSE"
 
 
 @dataclass(frozen=True, eq=False)
