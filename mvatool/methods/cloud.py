@@ -1,0 +1,82 @@
+"""Training events as stored points: in the order of a k-d tree, and merged where they are alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvatool.events import Array, Events, scramble
+from mvatool.kernels.leaves import LEAF
+from mvatool.methods.base import Context
+from mvatool.model.points import coordinates
+from mvatool.model.predictor import Predictor
+from mvatool.threads import blocks
+
+SPREAD_SAMPLE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    points: Array  # (coordinates, points) float32
+    # (rows, points) float32: each class's weight; in regression, the weight and its products with
+    # the targets.
+    values: Array
+    count: Array  # (points,) int32: the events that each point stands for
+    per_cell: int = 1  # above 1 if different events were merged
+
+    @classmethod
+    def of(cls, events: Events, metric: Predictor, most: int | None, context: Context) -> "Cloud":
+        """The events, merged where they coincide, and further if there are more than `most`."""
+        pieces = (events.take(piece).x for piece in blocks(len(events), 65536))
+        points = np.hstack([coordinates(metric, x) for x in pieces])
+        shares = [events.label == k for k in range(context.classes)]
+        values = np.vstack([shares, events.target]) * events.weight
+        points, values, count = _without_repeats(points, values, events.key)
+        per_cell = -(-len(count) // most) if most else 1
+        if per_cell > 1:
+            cell = np.empty(len(count), int)
+            cell[tree_order(points, per_cell)] = np.arange(len(count)) // per_cell
+            weight = values[: context.classes].sum(axis=0)
+            points = _totals(cell, points * weight) / _totals(cell, weight[None])
+            values, count = _totals(cell, values), np.bincount(cell, count)
+        order = tree_order(points, LEAF)
+        points, values = (a.take(order, axis=1).astype(np.float32) for a in (points, values))
+        return cls(points, values, count[order].astype(np.int32), per_cell)
+
+    def notes(self) -> tuple[str, ...]:
+        if self.per_cell == 1:
+            return ()
+        return (
+            f"Approximation: the {self.count.sum():,} training events are merged into "
+            f"{len(self.count):,} cells of {self.per_cell} neighbours, so a training event's score "
+            "includes its own share of a cell. Raise `max_events` to keep more of them apart.",
+        )
+
+
+def _without_repeats(points: Array, values: Array, key: Array) -> tuple[Array, Array, Array]:
+    """The distinct points, their summed values, and how many physical events each one holds."""
+    identity = np.zeros(len(key), np.uint64)
+    for row in points:
+        identity = scramble(identity ^ (row + np.float32(0)).view(np.uint32))  # -0 + 0 is 0
+    _, first, place = np.unique(identity, return_index=True, return_inverse=True)
+    # Rows with one key are one event, such as the two uses of a row with sWeights.
+    events = np.unique(identity ^ scramble(key), return_index=True)[1]
+    return points.take(first, axis=1), _totals(place, values), np.bincount(place[events])
+
+
+def _totals(group: Array, rows: Array) -> Array:
+    return np.array([np.bincount(group, row) for row in rows])
+
+
+def tree_order(points: Array, size: int) -> Array:
+    """An order in which each `size` consecutive points are a leaf of a k-d tree."""
+    order = np.arange(points.shape[1])
+    nodes = [order]
+    while nodes:
+        node = nodes.pop()
+        if len(node) > size:
+            sample = points.take(node[:: -(-len(node) // SPREAD_SAMPLE)], axis=1)
+            widest = points[sample.var(axis=1, dtype=float).argmax()]
+            half = (len(node) + size) // (2 * size) * size
+            node[:] = node[np.argpartition(widest[node], half)]
+            nodes += [node[:half], node[half:]]
+    return order

@@ -1,0 +1,86 @@
+"""Choose a method's own width or size on the validation events."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from mvatool.events import Array, Events
+from mvatool.methods.base import Context
+from mvatool.methods.gaussian import signal_minus_background
+from mvatool.model.combinations import Chain
+from mvatool.model.predictor import Predictor
+
+Value = TypeVar("Value")
+
+# Enough to tell neighbouring settings apart, since their errors are nearly the same.
+JUDGING_EVENTS = 4000
+# A step that saves less loss than this has not helped.
+LEAST_GAIN = 1e-4
+
+
+def thinned(events: Events, most: int, context: Context) -> Events:
+    """At most about `most` events that stand for all, with heavy ones more likely to be kept."""
+    if len(events) <= most:
+        return events
+    chance = events.weight * (most / events.weight.sum())
+    for _ in range(8):  # What the certain ones cannot use goes to the others.
+        chance = np.minimum(chance * (most / chance.sum()), 1)
+    # Systematic sampling through a shuffled list of each class, so that none is left empty.
+    order = context.rng().permutation(len(events))
+    order = order[np.argsort(events.label[order], kind="stable")]
+    drawn = np.diff(np.floor(np.cumsum(chance[order]) + 0.5), prepend=0) > 0
+    kept = np.sort(order[drawn])
+    return replace(events, weight=events.weight / chance).take(kept).balanced()
+
+
+def sampling_notes(events: Events, most: int) -> tuple[str, ...]:
+    """What to tell the user of a fit to `thinned` events."""
+    note = (
+        f"Approximation: the fit uses {most:,} of the {len(events):,} training events, drawn by "
+        "weight. Raise `max_events` to use more."
+    )
+    return (note,) if len(events) > most else ()
+
+
+def loss_of(raw: Array, events: Events, context: Context) -> float:
+    """The mean loss of a predictor's outputs. A classifier's scale is left to the calibration."""
+    share = events.weight / events.weight.sum()
+    if context.task == "density":
+        return float(-raw[0] @ share)
+    if context.task == "regression":
+        errors = np.square(raw - events.target) @ share
+        return float(np.log(errors + np.finfo(float).tiny).mean() / 2)
+    logits = raw if len(raw) > 1 else np.vstack([raw, np.zeros_like(raw)])
+    logits = logits - logits.max(axis=0)
+    own = logits[events.label, np.arange(len(events))] @ share
+
+    def entropy(log_factor: float) -> float:
+        factor = np.exp(log_factor)
+        return float(np.log(np.exp(factor * logits).sum(axis=0)) @ share - factor * own)
+
+    return float(minimize_scalar(entropy, bounds=(-6, 6), options={"xatol": 0.01}).fun)
+
+
+def descend(
+    loss: Callable[[Value], float], ladder: Sequence[Value], start: int, patience: int = 2
+) -> tuple[Value, float]:
+    """The best rung and its loss, walking each way from `start` until it stops getting better."""
+    best = start = min(max(start, 0), len(ladder) - 1)
+    least = loss(ladder[start])
+    for step in (1, -1):
+        rung = start + step
+        while 0 <= rung < len(ladder) and abs(rung - best) <= patience:
+            if (value := loss(ladder[rung])) < least - LEAST_GAIN:
+                best, least = rung, value
+            rung += step
+    return ladder[best], least
+
+
+def for_task(by_class: Predictor, context: Context) -> Predictor:
+    """A predictor of each class's log density, as the task wants its outputs."""
+    if context.task == "classification":
+        return Chain.of(by_class, signal_minus_background())
+    return by_class
