@@ -1,8 +1,34 @@
-"""Reading and writing ROOT files and tables."""
+"""Reading and writing ROOT files and tables. Each format's library is imported on first use."""
 
-from mvatool.ntuple.paths import expand_paths
-from mvatool.ntuple.reading import open_ntuple
-from mvatool.ntuple.source import Chunk, Ntuple, Source
-from mvatool.ntuple.writing import Writer, open_writer
+from mvatool.files import is_url
+from mvatool.ntuple.paths import expand_paths, friend_source, stem_of
+from mvatool.ntuple.reading import open_ntuple, read_sum, sources_in
+from mvatool.ntuple.source import BadFileError, Chunk, Ntuple, Source
+from mvatool.ntuple.writing import (
+    Writer,
+    branch_name,
+    check_output,
+    open_writer,
+    provenance_records,
+    read_provenance,
+)
 
-__all__ = ["Chunk", "Ntuple", "Source", "Writer", "expand_paths", "open_ntuple", "open_writer"]
+__all__ = [
+    "BadFileError",
+    "Chunk",
+    "Ntuple",
+    "Source",
+    "Writer",
+    "branch_name",
+    "check_output",
+    "expand_paths",
+    "friend_source",
+    "is_url",
+    "open_ntuple",
+    "open_writer",
+    "provenance_records",
+    "read_provenance",
+    "read_sum",
+    "sources_in",
+    "stem_of",
+]

@@ -1,9 +1,29 @@
 """What every kind of ntuple looks like to the rest of the program."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from fnmatch import fnmatchcase
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mvatool.errors import UserError, suggest
+from mvatool.ntuple.writing import writer_for
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Each thread holds a chunk and a few times as much that is computed from it.
+BYTES_PER_CHUNK = 8 << 20
+FEWEST_ENTRIES, MOST_ENTRIES = 1024, 1 << 17
+
+
+class BadFileError(UserError):
+    """A file is damaged or cannot be read, whatever is asked of it."""
 
 
 @dataclass(frozen=True)
@@ -23,13 +43,120 @@ class Chunk:
     columns: dict[str, Any]
 
 
+# Reads one chunk, on any thread.
+Read = Callable[[], Chunk]
+
+
 class Ntuple(ABC):
     """An open ntuple."""
 
-    tree: str | None  # its name in a ROOT file
+    tree: str | None = None  # its name in a ROOT file
     branches: Sequence[str]
-    entries: int | None  # None where only reading to the end tells
+    entries: int | None = None  # None where only reading to the end tells
 
     @abstractmethod
-    def chunks(self, branches: Sequence[str], threads: int = 1) -> Iterator[Chunk]:
-        """These branches, in order and in bounded memory. An empty ntuple gives one empty chunk."""
+    def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
+        """What reads each chunk, in order. There is at least one."""
+
+    def chunks(
+        self, branches: Sequence[str], threads: int = 1, entries: range | None = None
+    ) -> Iterator[Chunk]:
+        """These branches, in order and in bounded memory. No entries give one empty chunk.
+
+        The first chunk has at least 1,000 entries if the file has them.
+        """
+        return self.map(lambda chunk: chunk, branches, threads, entries)
+
+    def map(
+        self,
+        function: Callable[[Chunk], Result],
+        branches: Sequence[str],
+        threads: int = 1,
+        entries: range | None = None,
+    ) -> Iterator[Result]:
+        """`function` of each chunk, in order. A chunk is read and processed on one thread."""
+        if absent := [name for name in branches if name not in self.branches]:
+            raise self._absent(absent)
+        reads = self.reads(list(dict.fromkeys(branches)), threads, entries)
+        return in_order(lambda read: function(read()), reads, threads)
+
+    def type_name(self, branch: str) -> str | None:
+        """The type that the file declares for a branch, if it declares one."""
+        return None
+
+    def counters(self, branches: Iterable[str]) -> dict[str, str]:
+        """For the counted arrays among these, the branches that hold their lengths."""
+        return {}
+
+    def settle(self, branches: Sequence[str]) -> dict[str, str]:
+        """Give each branch one type for all chunks. Returns why some have none that is faithful."""
+        return {}
+
+    def copyable(self, patterns: Sequence[str], output: Path) -> list[str]:
+        """The branches that these names and globs select, with their counters, in file order.
+
+        Call it before reading. It refuses all that the output's format cannot hold faithfully.
+        """
+        if not patterns:
+            return []
+        matches = {p: [b for b in self.branches if b == p or fnmatchcase(b, p)] for p in patterns}
+        if absent := [pattern for pattern, found in matches.items() if not found]:
+            raise self._absent(absent)
+        wanted = set(chain(*matches.values()))
+        wanted |= set(self.counters(wanted).values())
+        names = [name for name in self.branches if name in wanted]
+        faults = self.settle(names)
+        empty = next(self.chunks([name for name in names if name not in faults], entries=range(0)))
+        faults |= writer_for(output).faults(empty.columns)
+        if faults:
+            listed = "; ".join(f"'{name}' {fault}" for name, fault in faults.items())
+            raise UserError(f"cannot copy to {output.suffix}: {listed}")
+        return names
+
+    def _absent(self, names: Iterable[str]) -> UserError:
+        return UserError(" ".join(f"no branch '{n}'. {suggest(n, self.branches)}" for n in names))
+
+
+def entries_per_chunk(bytes_per_entry: float) -> int:
+    entries = BYTES_PER_CHUNK // max(bytes_per_entry, 1) // FEWEST_ENTRIES * FEWEST_ENTRIES
+    return int(min(max(entries, FEWEST_ENTRIES), MOST_ENTRIES))
+
+
+def spans(total: int, entries: range | None, step: int) -> list[range]:
+    """The wanted entries in steps; one empty span if there are none."""
+    wanted = range(total) if entries is None else range(total)[entries.start : entries.stop]
+    return [wanted[start : start + step] for start in range(0, max(len(wanted), 1), step)]
+
+
+def in_order(
+    function: Callable[[Item], Result], items: Iterator[Item], threads: int
+) -> Iterator[Result]:
+    """A lazy `map` on `threads` threads, which works only that many items ahead."""
+    first = list(islice(items, min(threads, 2)))
+    parallel = len(first) > 1
+    items = chain((first.pop(0) for _ in range(len(first))), items)  # which then frees them
+    if not parallel:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@contextmanager
+def blaming_the_file(doing: str) -> Iterator[None]:
+    """Around a library's reading: damaged bytes make decoders raise anything at all."""
+    try:
+        yield
+    except (UserError, MemoryError):
+        raise
+    except Exception as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        if isinstance(error, OSError) and error.errno:
+            raise BadFileError(f"cannot read {doing}: {cause}") from error
+        raise BadFileError(f"the file is corrupt: cannot read {doing} ({cause})") from error

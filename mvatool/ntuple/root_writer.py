@@ -1,0 +1,109 @@
+"""Write TTrees."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import awkward as ak
+import numpy as np
+import uproot
+
+from mvatool.errors import UserError
+from mvatool.ntuple.columns import type_of
+from mvatool.ntuple.rootfile import open_root_file
+from mvatool.ntuple.source import blaming_the_file
+from mvatool.ntuple.writing import PROVENANCE_KEY, Writer, branch_name, is_text
+
+uproot.ZLIB.library = "deflate"
+
+WRITABLE = re.compile(r"text|(var \* )?(\d+ \* )*(bool|u?int\d+|float32|float64)")
+
+
+class RootWriter(Writer):
+    def __init__(self, file: IO[bytes], path: Path) -> None:
+        super().__init__(file, path)
+        self._trees: dict[str, Any] = {}
+        self._folder: Any = None
+
+    @classmethod
+    def faults(cls, columns: Mapping[str, Any]) -> dict[str, str]:
+        faults = {}
+        for name, values in columns.items():
+            if not WRITABLE.fullmatch(kind := type_of(values)):
+                faults[name] = f"is {kind[:60]}, which only ROOT can write (.parquet can hold it)"
+            elif re.search(r"[/\[\]]", name):
+                faults[name] = f"is no valid name for a branch, as '{branch_name(name)}' would be"
+        return faults
+
+    @classmethod
+    def records(cls, path: Path) -> list[str]:
+        with open_root_file(str(path)) as file, blaming_the_file("its provenance"):
+            cycles = [
+                key for key in file.keys(recursive=False) if key.startswith(f"{PROVENANCE_KEY};")
+            ]
+            return [str(file[key]) for key in cycles]
+
+    def _append(self, tree: str, columns: dict[str, Any], counters: Mapping[str, str]) -> None:
+        columns = {name: _storable(values) for name, values in columns.items()}
+        counted = {
+            name: counters.get(name, f"n{name}")
+            for name, values in columns.items()
+            if type_of(values).startswith("var")
+        }
+        _check_counters(columns, counted)
+        if tree not in self._trees:
+            self._trees[tree] = self._new_tree(tree, columns, counted)
+        if len(next(iter(columns.values()))):
+            self._trees[tree].extend(columns)
+
+    def _finish(self, provenance: str) -> None:
+        self._top()[PROVENANCE_KEY] = provenance
+        self._top().close()
+
+    def _top(self) -> Any:
+        if self._folder is None:
+            self._folder = uproot.recreate(self._file, compression=uproot.ZLIB(1))
+        return self._folder
+
+    def _new_tree(self, name: str, columns: dict[str, Any], counted: dict[str, str]) -> Any:
+        types = {
+            branch: values.dtype if isinstance(values, np.ndarray) else values.type.content
+            for branch, values in columns.items()
+        }
+        tree = self._top().mktree(name, types, counter_name=counted.__getitem__)
+        for branch, values in columns.items():
+            if isinstance(values, np.ndarray) and values.dtype == np.float64:
+                tree[branch].compression = None  # scores hardly shrink, and it would take long
+        given = {c: columns[c].dtype for c in counted.values() if c in columns}
+        _retype_counters(tree, {c: dtype for c, dtype in given.items() if dtype != np.int32})
+        return tree
+
+
+def _storable(values: Any) -> Any:
+    if is_text(values):
+        return ak.Array(values.tolist() or [""])[: len(values)]
+    if isinstance(values, np.ndarray):
+        return values if values.ndim == 1 else ak.from_numpy(values)
+    return values if type_of(values).startswith("string") else ak.without_parameters(values)
+
+
+def _check_counters(columns: dict[str, Any], counted: dict[str, str]) -> None:
+    lengths = dict(columns)
+    for name, counter in counted.items():
+        own = ak.num(columns[name], axis=1).to_numpy()
+        given = lengths.setdefault(counter, own)
+        if not (type_of(given).startswith(("int", "uint")) and np.array_equal(given, own)):
+            raise UserError(f"'{counter}' cannot be written: '{name}' needs it for its lengths")
+
+
+def _retype_counters(tree: Any, types: dict[str, Any]) -> None:
+    """uproot makes every counter an Int_t, and has no public way to keep NanoAOD's UInt_t."""
+    if not types:
+        return
+    inner = tree._cascading
+    for name, dtype in types.items():
+        branch = inner._branch_data[inner._branch_lookup[name]]
+        like = inner._branch_np(name, dtype, dtype)
+        branch.update({key: like[key] for key in ("branch_type", "dtype", "fTitle")})
+    inner._relocate(tree.file, tree.file.sink)
