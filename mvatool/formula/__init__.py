@@ -9,11 +9,11 @@ from mvatool.formula.grammar import check_syntax
 from mvatool.formula.names import (
     branches_needed,
     check_definitions,
-    expand,
     names_in,
     replacements_used,
 )
 from mvatool.formula.scope import Scope
+from mvatool.formula.translation import expand, presence
 
 __all__ = [
     "Collection",
@@ -25,5 +25,6 @@ __all__ = [
     "check_syntax",
     "expand",
     "names_in",
+    "presence",
     "replacements_used",
 ]

@@ -11,7 +11,7 @@ from mvatool.formula import integers
 from mvatool.formula.columns import unmeasured
 from mvatool.formula.misreadings import MASK_ADVICE
 from mvatool.formula.operations import operate
-from mvatool.formula.values import Lists, Value, any_of, merged, rescued_within, running_total
+from mvatool.formula.values import Lists, Value, any_of, merged, running_total
 
 
 def aligned(values: Sequence[Value], strict: bool) -> list[Value]:
@@ -103,6 +103,14 @@ def _sublists(
     return array.taken(chosen, outer)
 
 
+def as_root_reads(value: Value) -> Value:
+    """Where no other array gives it a length, ROOT takes `Alt$(array, x)` as one element."""
+    if value.padding is None:
+        return value
+    first = _element(value, Value(np.asarray(0)), strict=False)
+    return operate("Alt$", [first, value.padding], strict=False)
+
+
 def size(array: Value) -> Value:
     if not array.lists:
         raise UserError("only an array has a size()")
@@ -125,7 +133,7 @@ def _by_entry(lists: tuple[Lists, ...]) -> Lists:
 
 def reduced(op: str, args: Sequence[Value], entries: int, strict: bool) -> Value:
     """`Sum$` and its relatives. A missing element makes the result missing."""
-    args = aligned(args, strict)
+    args = aligned(args if strict or len(args) > 1 else [as_root_reads(args[0])], strict)
     levels = max((arg.lists for arg in args), key=len)
     lists = _by_entry(levels) if levels else Lists(np.arange(entries + 1))
     value, *conditions = (arg.filled(levels, entries) for arg in args)
@@ -184,11 +192,7 @@ def selected(name: str, source: Value, cut: Value, key: Value) -> Value:
     chosen = _passing(cut.passes, lists[0], name)
     key = key.taken(chosen.data, chosen.lists)
     keys = key.numbers if key.missing is None else np.where(key.missing, np.inf, key.floats)
-    indices = _sorted(chosen.data, keys, chosen.lists[0])
-    # A rescue that decided which objects there are affects all that is computed from them.
-    affected = {kind: _any(mask, lists[0]) for kind, mask in cut.rescued.items()}
-    spread = {kind: mask.take(chosen.lists[0].parents) for kind, mask in affected.items()}
-    return Value(indices, chosen.lists, None, merged([spread, rescued_within(key, True)], indices))
+    return Value(_sorted(chosen.data, keys, chosen.lists[0]), chosen.lists)
 
 
 def _sorted(indices: Array, keys: Array, lists: Lists) -> Array:
@@ -214,5 +218,4 @@ def member(array: Value, collection: Value, source: Value) -> Value:
         nowhere = np.asarray(False)
         return _sublists(array, collection.data, nowhere, collection.lists, array.lists[1:])
     lists = source.lists[:1]
-    value = fitted(array, lists).filled(lists, 0).taken(collection.data, collection.lists)
-    return replace(value, rescued=merged([value.rescued, collection.rescued], value.data))
+    return fitted(array, lists).filled(lists, 0).taken(collection.data, collection.lists)

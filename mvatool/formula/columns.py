@@ -34,7 +34,8 @@ def unmeasured(data: Array, sentinel: float | None) -> Array | None:
         masks += [] if finite.all() else [~finite]
     if sentinel is not None and data.dtype.kind == "f":
         # -999.9 is another number once it has been a float32, even in a wider column.
-        forms = {data.dtype.type(sentinel), data.dtype.type(np.float32(sentinel))}
+        with np.errstate(over="ignore"):
+            forms = {data.dtype.type(sentinel), data.dtype.type(np.float32(sentinel))}
         masks += [data == form for form in forms]
     elif sentinel is not None and data.dtype.kind in "iu" and float(sentinel).is_integer():
         masks.append(data == int(sentinel))

@@ -78,7 +78,7 @@ class Evaluator:
         if part.op in REDUCTIONS:
             return arrays.reduced(part.op, args, len(self.entries), self.strict)
         value = operate(part.op, arrays.aligned(args, self.strict), self.strict)
-        is_padded = part.op == "Alt$" and args[0].lists and not args[1].lists
+        is_padded = part.op == "Alt$" and len(args[0].lists) == 1 and not args[1].lists
         return replace(value, padding=args[1]) if is_padded else value
 
     def _branch(self, name: str, sentinel: float | None) -> Value:

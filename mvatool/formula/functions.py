@@ -97,10 +97,10 @@ _LIBRARY: dict[tuple[str, str], Function] = {
     ("asinh", "ASinH"): Function(np.arcsinh),
     ("acosh", "ACosH"): Function(np.arccosh),
     ("atanh", "ATanH"): Function(np.arctanh),
-    ("atan2", "ATan2"): Function(lambda y, x: np.arctan2(y + 0.0, x + 0.0), (2,)),  # -0 is 0
+    ("atan2", "ATan2"): Function(np.arctan2, (2,)),
     ("hypot", "Hypot"): Function(np.hypot, (2,)),
     ("fmod", ""): Function(np.fmod, (2,)),
-    ("copysign", "Sign"): Function(lambda a, b: np.copysign(a, b + 0.0), (2,)),
+    ("copysign", "Sign"): Function(np.copysign, (2,)),
     ("floor", "Floor"): Function(np.floor),
     ("ceil", "Ceil"): Function(np.ceil),
     ("trunc", ""): Function(np.trunc),
@@ -112,6 +112,8 @@ _LIBRARY: dict[tuple[str, str], Function] = {
     ("lgamma", "LnGamma"): Function(_special("gammaln")),
     ("", "FloorNint"): Function(np.floor),
     ("", "CeilNint"): Function(np.ceil),
+    ("", "Factorial"): Function(lambda n: _special("gamma")(np.maximum(np.trunc(n), 0) + 1)),
+    ("", "Binomial"): Function(_special("binom"), (2,)),
     ("", "Sq"): Function(np.square),
     ("", "ErfInverse"): Function(_special("erfinv")),
     ("", "Freq"): Function(_special("ndtr")),
@@ -151,8 +153,6 @@ FUNCTIONS = {name: f for names, f in _LIBRARY.items() for name in _spellings(*na
     "acosh": _zero_unless(np.arccosh, "acosh of less than 1", lambda x: x < 1),
     "sq": Function(np.square),
     "sign": Function(lambda x: np.where(x < 0, -1.0, 1.0)),
-    "float": Function(lambda x: x.astype(np.float32)),
-    "double": Function(lambda x: x),
     "TVector2::Phi_mpi_pi": Function(_phi_mpi_pi),
     "TVector2::Phi_0_2pi": Function(lambda x: np.mod(x, 2 * np.pi)),
 }
@@ -174,6 +174,12 @@ OPERATIONS = {
     ]
     for name in names
 }
+
+
+# ROOT refuses most of the overloaded `std::` functions, but has each under another name.
+ROOT_SPELLINGS = {
+    f"std::{plain}": f"TMath::{tmath}" if tmath else plain for plain, tmath in _LIBRARY if plain
+} | {name: name.removeprefix("std::") for name in OPERATIONS}
 
 
 def check_call(name: str, arguments: int, others: Iterable[str]) -> None:

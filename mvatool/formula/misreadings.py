@@ -2,7 +2,7 @@
 
 from mvatool.errors import UserError
 from mvatool.formula.nodes import COMPARISONS, Node, bottom_up, constant, unbracketed
-from mvatool.formula.printing import to_text
+from mvatool.formula.printing import shortened, to_text
 
 MASK_ADVICE = (
     "an index is a position, so ROOT would take element 0 or 1 and select nothing. Write "
@@ -14,7 +14,7 @@ def refuse_misreadings(tree: Node) -> None:
     for part in reversed(bottom_up([tree])):
         for advise in _chain, _bits, _modulo, _shifts, _index, _cast:
             if advice := advise(part):
-                raise UserError(f"'{to_text(part)}': {advice}")
+                raise UserError(f"'{shortened(to_text(part))}': {advice}")
 
 
 def _chain(tree: Node) -> str | None:

@@ -4,13 +4,11 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache
 
 from mvatool.errors import UserError, suggest
 from mvatool.formula.definitions import Definitions
 from mvatool.formula.grammar import could_be_title, parse
-from mvatool.formula.nodes import Node, bottom_up, leaves, node, substitute
-from mvatool.formula.printing import is_infix, to_text
+from mvatool.formula.nodes import Node, bottom_up, leaves
 from mvatool.formula.resolving import Resolver, collection_of, is_member, source_name
 
 
@@ -20,8 +18,12 @@ def branches_needed(
     """The branches to read for these expressions. All that are absent are named in one error."""
     branches = dict.fromkeys(available)
     _refuse_hiding(definitions, branches)
-    resolver = Resolver(definitions, branches)
-    trees = {expression: resolver.resolve(expression) for expression in expressions}
+    plain, resolver, trees = {}, Resolver(definitions, branches), {}
+    for expression in expressions:
+        if expression in branches and expression not in definitions.replace:
+            plain[expression] = branches[expression]
+        else:
+            trees[expression] = resolver.resolve(expression)
     if definitions.per:
         trees[f"per: {definitions.per}"] = resolver.collection(definitions.per)
     faults = [
@@ -32,7 +34,7 @@ def branches_needed(
     if faults:
         raise UserError("\n".join(dict.fromkeys(faults)))
     parts = bottom_up(trees.values())
-    needed = {part.value[0]: None for part in parts if part.op == "branch"}
+    needed = plain | {part.value[0]: None for part in parts if part.op == "branch"}
     for source in [part.value for part in parts if part.op == "source"]:
         if f"n{source}" in branches:
             needed[f"n{source}"] = None
@@ -66,7 +68,7 @@ def _belongs(branch: str, collection: str) -> bool:
 
 def _absent(name: str, expression: str, definitions: Definitions, branches: Collection[str]) -> str:
     if name.endswith("$"):
-        return f"'{name}' is not supported. Entry$, Iteration$ and Length$(x) are."
+        return f"'{name}' is not supported. Entry$, Iteration$ and Length$ are."
     for title in branches:
         if name in title and title in expression and not title.isidentifier():
             return f"no branch '{name}'. To use '{title}' in an expression, write `{title}`."
@@ -134,24 +136,3 @@ def names_in(expressions: Iterable[str], definitions: Definitions | None = None)
 def _in_source(name: str, definitions: Definitions) -> str:
     collection = None if name in definitions.define else collection_of(name, definitions)
     return source_name(name, collection, definitions) if collection else name
-
-
-def expand(expression: str, definitions: Definitions) -> str:
-    """The expression as ROOT can read it, in brackets if it needs them to be an operand.
-
-    ROOT has no words for a selected collection's arrays, so `Good_pt` stays as it is.
-    """
-    check_definitions(definitions)
-
-    @cache
-    def expanded(text: str) -> Node:
-        try:
-            tree = parse(text)
-        except UserError:
-            return node("name", value=text)
-        defined = [name for name in leaves(tree, "name") if name in definitions.define]
-        meanings = {node("name", value=n): expanded(definitions.define[n]) for n in defined}
-        tree = substitute(tree, meanings)
-        return node("()", tree) if is_infix(tree) or tree.op in ("negative", "cast") else tree
-
-    return to_text(expanded(expression))

@@ -15,16 +15,22 @@ GRAMMAR = r"""
 ?either: both | either OR both -> binary
 ?both: bit_or | both AND bit_or -> binary
 ?bit_or: bit_and | bit_or BIT_OR bit_and -> binary
-?bit_and: order | bit_and BIT_AND order -> binary
-?order: equality | equality ORDER order -> binary
-?equality: sum | sum EQUALITY equality -> binary
+?bit_and: less | bit_and BIT_AND less -> binary
+?less: greater | greater LESS less -> binary
+?greater: at_most | at_most GREATER greater -> binary
+?at_most: at_least | at_least AT_MOST at_most -> binary
+?at_least: equal | equal AT_LEAST at_least -> binary
+?equal: unequal | unequal EQUAL equal -> binary
+?unequal: sum | sum UNEQUAL unequal -> binary
 ?sum: modulo | sum SIGN modulo -> binary
 ?modulo: shift | shift MODULO modulo -> binary
 ?shift: product | shift SHIFT product -> binary
-?product: factor | product TIMES factor -> binary
-?factor: power | (SIGN | NOT | CAST) factor -> unary
-?power: atom | power POWER exponent -> binary
-?exponent: atom | (SIGN | NOT) exponent -> unary
+?product: quotient | product TIMES quotient -> binary
+?quotient: factor | quotient OVER factor -> binary
+?factor: power | (SIGN | CAST) factor -> unary
+?power: base | power POWER exponent -> binary
+?base: atom | NOT exponent -> unary
+?exponent: base | SIGN exponent -> unary
 ?atom: NUMBER -> number
      | TEXT -> text
      | "(" start ")" -> brackets
@@ -40,12 +46,17 @@ AND.2: "&&"
 BIT_OR: "|"
 BIT_AND: "&"
 SHIFT.2: "<<" | ">>"
-ORDER: "<=" | ">=" | "<" | ">"
-EQUALITY.2: "==" | "!="
+LESS: "<"
+GREATER: ">"
+AT_MOST.2: "<="
+AT_LEAST.2: ">="
+EQUAL.2: "=="
+UNEQUAL.2: "!="
 SIGN: "+" | "-"
 MODULO: "%"
 POWER.2: "**" | "^"
-TIMES: "*" | "/"
+TIMES: "*"
+OVER: "/"
 NOT: "!"
 CAST.2: /\(\s*(float|double|Float_t|Double_t|int|long|Int_t|Long64_t)\s*\)/
 SIZE.2: /\.size\(\s*\)/
@@ -56,10 +67,13 @@ TEXT: /"[^"]*"|'[^']*'/
 %ignore /\s+/
 """
 
-# What we add to ROOT's functions, written in ROOT's language: parameters and formula.
+# Functions written in the language itself, which ROOT can then read too: parameters and formula.
 ADDED = {
     "deltaPhi": ("phi1 phi2", "TVector2::Phi_mpi_pi(phi1 - phi2)"),
     "deltaR": ("eta1 phi1 eta2 phi2", "sqrt((eta1 - eta2)^2 + deltaPhi(phi1, phi2)^2)"),
+    "ROOT::VecOps::DeltaPhi": ("phi1 phi2", "deltaPhi(phi2, phi1)"),
+    "TMath::Even": ("n", "(n%2 == 0)"),
+    "TMath::Odd": ("n", "(n%2 != 0)"),
     "mass": (
         "pt1 eta1 phi1 mass1 pt2 eta2 phi2 mass2",
         "sqrt(max(mass1^2 + mass2^2 + 2*("
@@ -74,6 +88,7 @@ HABITS = {
     r"or\b": "write || for 'or'",
     r"=[<>]": "write <= or >=",
     r"=": "write == to compare",
+    r",": "give one expression here; a list of them is written [a, b]",
     r"~": "write ! for 'not'",
     r"if\b": "write condition ? a : b",
     r"(?<=[0-9.])[fFlLuU]+\b": "write the number without its suffix",
@@ -132,6 +147,8 @@ class _Builder(lark.Transformer[lark.Token, Node]):
         return node("?:", *parts)
 
     def binary(self, left: Node, operator: str, right: Node) -> Node:
+        if operator in ("<<", ">>") and (unsigned := _without_sign(left)):
+            return node("negative", node(str(operator), unsigned, right))
         return node("^" if operator == "**" else str(operator), left, right)
 
     def unary(self, operator: str, operand: Node) -> Node:
@@ -165,6 +182,19 @@ class _Builder(lark.Transformer[lark.Token, Node]):
             return _added(name, arguments)
         check_call(name, len(arguments), ADDED)
         return node(name, *arguments)
+
+
+def _without_sign(product: Node) -> Node | None:
+    """`a*b` for `-a*b`, whose sign ROOT applies only after a shift. None if there is no sign."""
+    spine = [product]
+    while spine[-1].op in ("*", "/"):
+        spine.append(spine[-1].args[0])
+    if spine[-1].op != "negative":
+        return None
+    unsigned = spine.pop().args[0]
+    for part in reversed(spine):
+        unsigned = node(part.op, unsigned, part.args[1])
+    return unsigned
 
 
 def _float(text: str) -> float:

@@ -1,6 +1,7 @@
-"""From a parsed tree back to text."""
+"""From a parsed tree back to text, in the spelling that ROOT accepts."""
 
 from mvatool.errors import UserError
+from mvatool.formula.functions import ROOT_SPELLINGS
 from mvatool.formula.nodes import Node, fold
 
 MAX_TEXT = 100_000
@@ -9,6 +10,11 @@ MAX_TEXT = 100_000
 def to_text(tree: Node) -> str:
     """The expression, with the brackets that the tree records and no others."""
     return fold(tree, _joined)
+
+
+def shortened(text: str) -> str:
+    """For messages."""
+    return text if len(text) <= 200 else f"{text[:150]} ... {text[-45:]}"
 
 
 def is_infix(tree: Node) -> bool:
@@ -29,14 +35,18 @@ def _joined(tree: Node, parts: list[str]) -> str:
             return f"({parts[0]})"
         case "cast":
             return parts[0]
-        case "negative" | "!":
-            return ("!" if tree.op == "!" else "-") + parts[0]
+        case "negative" | "!":  # ROOT refuses --x and !-x
+            operand = f"({parts[0]})" if parts[0].startswith("-") else parts[0]
+            return ("!" if tree.op == "!" else "-") + operand
         case "[]":
             return parts[0] + "".join(f"[{position}]" for position in parts[1:])
         case "size":
             return f"Length$({parts[0]})"
         case "?:":
-            return "{} ? {} : {}".format(*parts)
+            form = "{} ? ({}) : {}" if tree.args[1].op == "?:" else "{} ? {} : {}"
+            return form.format(*parts)
         case "*" | "/" | "^" | "%":
             return tree.op.join(parts)
-    return f" {tree.op} ".join(parts) if is_infix(tree) else f"{tree.op}({', '.join(parts)})"
+    if is_infix(tree):
+        return f" {tree.op} ".join(parts)
+    return f"{ROOT_SPELLINGS.get(tree.op, tree.op)}({', '.join(parts)})"

@@ -15,9 +15,9 @@ from mvatool.formula.definitions import Definitions, Variable
 from mvatool.formula.evaluation import Evaluator
 from mvatool.formula.names import faults_in
 from mvatool.formula.nodes import Node
-from mvatool.formula.operations import operate
+from mvatool.formula.printing import shortened
 from mvatool.formula.resolving import Resolver
-from mvatool.formula.values import Lists, Value, merged, rescued_within
+from mvatool.formula.values import Lists, Value, rescued_within
 
 
 class Scope:
@@ -56,12 +56,15 @@ class Scope:
     def table(self, variables: Sequence[Variable]) -> Array:
         """The (variables, rows) float32 table that models take."""
         table = np.empty((len(variables), self.rows), np.float32)
-        values = self._values([(variable.expr, variable.missing) for variable in variables])
-        for row, value in zip(table, values, strict=True):
+        others = [
+            (v, row) for v, row in zip(variables, table, strict=True) if not self._copied(v, row)
+        ]
+        values = self._values([(variable.expr, variable.missing) for variable, _ in others])
+        for (_, row), value in zip(others, values, strict=True):
             _written(value, row)
             can_overflow = value.data.dtype.kind in "fO" and value.data.itemsize > 4
             if can_overflow and self.definitions.propagate_missing:
-                row[np.isinf(row)] = np.nan
+                np.putmask(row, np.isinf(row), np.nan)
         return table
 
     def column(self, expression: str) -> Array:
@@ -93,7 +96,7 @@ class Scope:
         For a cut, the rows that it rejected count too, since the rescue may be why.
         """
         counts: Counter[tuple[str, str]] = Counter()
-        for expression, rescues in self._rescues.items():
+        for expression, rescues in [*self._rescues.items(), *self._collection_rescues()]:
             counted = np.asarray(True) if selected is None else selected
             if expression in self._passes:
                 counted = counted | ~self._passes[expression]
@@ -129,6 +132,19 @@ class Scope:
             raise UserError("\n".join(faults))
         return tree
 
+    def _copied(self, variable: Variable, row: Array) -> bool:
+        """Fill the row, if the variable is a plain float32 branch: by far the commonest case."""
+        column, definitions = self.columns.get(variable.expr), self.definitions
+        is_plain = type(column) is np.ndarray and column.ndim == 1 and column.dtype == np.float32
+        if not is_plain or definitions.per or variable.expr in definitions.replace:
+            return False
+        row[:] = column
+        if definitions.propagate_missing:
+            sentinel = definitions.missing if variable.missing is None else variable.missing
+            if (missing := unmeasured(row, sentinel)) is not None:
+                np.putmask(row, missing, np.nan)
+        return True
+
     def _values(
         self, requests: Sequence[tuple[str, float | None]], allow_text: bool = False
     ) -> Iterator[Value]:
@@ -137,34 +153,44 @@ class Scope:
         trees = [self._checked(e, self._resolver.resolve(e, sentinel)) for e, sentinel in requests]
         values = self._evaluator.values(trees)
         for expression, _ in requests:
-            with located(f"'{expression}'"):
+            with located(f"'{shortened(expression)}'"):
                 value = next(values)
                 if value.is_text and not allow_text:
-                    raise UserError(f'it is text, not a number. Compare it: {expression} == "..."')
+                    raise UserError('it is text, not a number. Compare it, as in label == "g"')
+                if not lists and not self.definitions.propagate_missing:
+                    value = arrays.as_root_reads(value)
                 if value.lists and not lists:
-                    value = self._single(value, expression)
+                    raise UserError(_not_single(shortened(expression), len(value.lists)))
                 value = arrays.fitted(value, lists).filled(lists, len(self.entries))
             if value.rescued:
                 known = True if value.missing is None else ~value.missing
-                self._rescues[expression] = merged([rescued_within(value, known)], value.data)
+                self._rescues[expression] = rescued_within(value, known)
             yield value
 
-    def _single(self, array: Value, expression: str) -> Value:
-        if array.padding and not self.definitions.propagate_missing:  # ROOT takes the first
-            first = arrays.indexed(array, [Value(np.asarray(0))], strict=False)
-            return operate("Alt$", [first, array.padding], strict=False)
-        index = (expression if expression.isidentifier() else "x") + "[0]" * len(array.lists)
-        raise UserError(
-            f"it is an array, but one value per event is needed. Take an element, as in {index}, "
-            f"or reduce it, as in Sum$({expression}) or Max$({expression}), or set `per:`"
-        )
+    def _collection_rescues(self) -> Iterator[tuple[str, Mapping[str, Array]]]:
+        """The rows whose objects were selected or sorted with the help of a rescue."""
+        for name, tree in self._resolver.collections.items():
+            given = self.definitions.objects[name]
+            values = self._evaluator.values(tree.args[1:])
+            for text, value in zip((given.cut, given.sort), values, strict=True):
+                if text and value.rescued:
+                    by_entry = arrays.reduced("Sum$", [value], len(self.entries), strict=True)
+                    yield text, by_entry.spread(self._lists).rescued
+
+
+def _not_single(expression: str, depth: int) -> str:
+    element = (expression if expression.isidentifier() else "x") + "[0]" * depth
+    return (
+        f"it is an array, but one value per event is needed. Take an element, as in {element}, "
+        f"or reduce it, as in Sum$({expression}) or Max$({expression}), or set `per:`"
+    )
 
 
 def _written(value: Value, out: Array) -> Array:
-    with np.errstate(over="ignore"):
-        out[:] = (
-            value.floats if value.data.dtype.kind != "f" and value.data.itemsize > 4 else value.data
-        )
+    # Wide integers go by way of a double, so that their type cannot change how they are rounded.
+    is_wide = value.is_integer and value.data.itemsize > 4
+    with np.errstate(over="ignore", invalid="ignore"):
+        out[:] = value.floats if is_wide else value.data
     if value.missing is not None:
         np.putmask(out, value.missing, np.nan)
     return out
