@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from mvatool.events import Array
+from mvatool.kernels.matrices import aligned_zeros
+from mvatool.kernels.network import ACTIVATIONS, Signals, lay_out, score, unpack
 from mvatool.model.linear import Affine
 from mvatool.model.links import LINKS, logistic
 from mvatool.model.predictor import Predictor, require, require_array
@@ -27,15 +30,32 @@ _IN_DOUBLE_PRECISION: dict[Activation, Callable[[Array], Array]] = {
 class Network(Predictor):
     """Each layer turns x into activation(weights @ x + biases).
 
-    The arithmetic has the precision of the weights: float32 is fast, and float64 repeats the
-    results of other tools.
+    Trained networks have float32 weights and a fast kernel. Any others are evaluated in float64,
+    which repeats the results of the tools that they come from.
     """
 
     weights: tuple[Array, ...]  # (units, inputs) for each layer
     biases: tuple[Array, ...]  # (units,) for each layer
     activations: tuple[Activation, ...]
 
+    @cached_property
+    def _packed(self) -> tuple[Array, Array]:
+        sizes = self.weights[0].shape[1], *map(len, self.biases)
+        layers, length = lay_out(sizes, self.activations)
+        parameters = aligned_zeros(1, length)[0]
+        weights, biases = unpack(layers, parameters)
+        for place, values in zip(weights + biases, self.weights + self.biases, strict=True):
+            place[:] = values
+        return layers, parameters
+
     def predict(self, x: Array) -> Array:
+        *hidden, last = self.activations
+        as_trained = hidden and set(hidden) <= set(ACTIVATIONS[1:]) and last == "linear"
+        if as_trained and self.weights[0].dtype == np.float32:
+            layers, parameters = self._packed
+            result = np.empty((len(self.biases[-1]), x.shape[1]), np.float32)
+            score(layers, parameters, _single(x), Signals.of(layers), result)
+            return result
         for weights, biases, name in zip(self.weights, self.biases, self.activations, strict=True):
             x = _IN_DOUBLE_PRECISION[name](Affine(weights, biases).predict(x))
         return x
@@ -51,6 +71,11 @@ class Network(Predictor):
             require(weights.size, "a layer is empty")
             inputs = len(biases)
         return inputs
+
+
+def _single(x: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.require(x, np.float32, ["C", "W"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +100,7 @@ class Posterior(Predictor):
         )
 
     def predict(self, x: Array) -> Array:
-        x = np.ascontiguousarray(x)
+        x = _single(x)
         mean = self._scores(self.networks[0], x)
         squares = np.zeros_like(mean)
         for count, network in enumerate(self.networks[1:], 2):  # Welford's running variance

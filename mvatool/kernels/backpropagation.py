@@ -1,0 +1,304 @@
+"""The loss of a network and its gradient, and steps down that gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import float32, uint32, uint64
+
+from mvatool.events import Array
+from mvatool.kernels.elementary import exp32
+from mvatool.kernels.intrinsics import prefetch
+from mvatool.kernels.jit import inner, kernel
+from mvatool.kernels.matrices import LANES, aligned_zeros, copy_lanes, multiply, transpose
+from mvatool.kernels.network import BLOCK, Signals, hidden_layer, output_layer
+from mvatool.kernels.team import mix, wait_for_team
+
+LOSSES = ("logistic", "softmax", "quadratic", "huber", "quantile")
+LOGISTIC, SOFTMAX, QUADRATIC, HUBER, QUANTILE = range(len(LOSSES))
+
+# The columns of `Problem.truth`. The push is a further slope of the loss, from outside.
+WEIGHT, PUSH, TARGETS = range(3)
+
+# What is done with a batch: only find its loss, or its gradient too, or also take a step.
+EVALUATE, DIFFERENTIATE, SGD, ADAM = range(4)
+
+MOMENTUM, MEMORY = 0.9, 0.999  # Adam's two decay rates
+# Smaller numbers count as zero, since subnormal ones are very slow on some processors.
+NEGLIGIBLE = 1e-18
+
+
+class Problem(NamedTuple):
+    layers: Array
+    x: Array  # (events, padded inputs) float32
+    truth: Array  # (events, TARGETS + outputs) float32
+    loss: int
+    shape: Array  # (outputs,) float32: Huber's threshold, or the quantile
+    emphasis: Array  # (outputs,) float32: a factor on each output's gradient
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch memory."""
+
+    signals: Signals
+    truth: Array  # (TARGETS + outputs, BLOCK)
+    errors: Array  # [k] the loss's derivatives by the sums that feed layer k
+    transposed: Array  # the parameters, with the hidden weights as (units, inputs)
+    constants: Array  # a row of zeros, and a row of ones
+
+    @classmethod
+    def of(cls, layers: Array, length: int) -> "Workspace":
+        signals = Signals.of(layers)
+        constants = aligned_zeros(2, int(layers["input_width"].max()))
+        constants[1] = 1
+        truth = aligned_zeros(TARGETS + len(signals.outputs), BLOCK)
+        errors = aligned_zeros(*signals.values.shape)
+        return cls(signals, truth, errors, aligned_zeros(1, length)[0], constants)
+
+
+class Descent(NamedTuple):
+    """The state that a team of threads shares. Its vectors are as long as the parameters."""
+
+    parameters: Array
+    average: Array  # a running mean of the parameters
+    penalty: Array  # the loss per event includes penalty * parameter^2 / 2
+    moments: Array  # Adam's two
+    gradients: Array  # one for each share of a batch
+    losses: Array  # (shares, at least outputs) float64, summed over the steps
+    arrivals: Array
+
+    @classmethod
+    def of(cls, length: int, outputs: int, shares: int = 1) -> "Descent":
+        vectors = aligned_zeros(5 + shares, length)
+        # With room to spare, so that no two threads write to one cache line.
+        losses, arrivals = np.zeros((shares, outputs + LANES)), np.zeros(LANES, np.int64)
+        return cls(vectors[0], vectors[1], vectors[2], vectors[3:5], vectors[5:], losses, arrivals)
+
+
+class Pace(NamedTuple):
+    action: int
+    batch: int
+    weighted: bool = True  # false where the events were drawn in proportion to their weights
+    rate: float = 0.0
+    shrinkage: float = 0.0  # the share of every parameter that a step takes away
+    averaging: float = 1.0  # each step's share in the running mean
+    dropout: float = 0.0
+    steps_done: int = 0
+    seed: int = 0
+
+
+@inner(allocates=False)
+def _gather(problem: Problem, order: Array, events: int, work: Workspace) -> None:
+    """Fetch the first events of `order`, and send for the next block."""
+    width, columns = problem.x.shape[1], problem.truth.shape[1]
+    for i in range(events):
+        row, soon = order[i], order[min(i + BLOCK, len(order) - 1)]
+        for j in range(0, width, LANES):
+            copy_lanes(work.signals.values, i * width + j, problem.x, row * width + j)
+            prefetch(problem.x, soon * width + j)
+        for column in range(uint64(columns)):
+            work.truth[column, uint64(i)] = problem.truth[uint64(row), column]
+        prefetch(problem.truth, soon * columns)
+
+
+@inner(allocates=False)
+def _drop_out(values: Array, slopes: Array, count: int, dropout: float, seed: int) -> None:
+    threshold, boost = uint32(dropout * 2**32), float32(1 / (1 - dropout))
+    for i in range(count):
+        factor = boost if uint32(mix(seed + i)) >= threshold else float32(0)
+        values[uint64(i)] *= factor
+        slopes[uint64(i)] *= factor
+
+
+@inner(allocates=False, fastmath={"contract", "reassoc"})
+def _logistic_loss(outputs: Array, target: Array, weight: Array, events: int) -> float:
+    zero, one, total = float32(0), float32(1), float32(0)
+    for i in range(uint64(events)):
+        z = outputs[i]
+        odds = exp32(max(-abs(z), float32(-30)))
+        # log(1 + odds) = 2 atanh(s), by its series.
+        s = odds / (float32(2) + odds)
+        series = float32(0)
+        for power in (13, 11, 9, 7, 5, 3, 1):
+            series = series * (s * s) + float32(2 / power)
+        total += weight[i] * (s * series + (z if z > zero else zero) - z * target[i])
+        outputs[i] = (one if z > zero else odds) / (one + odds) - target[i]
+    return total
+
+
+@inner(allocates=False)
+def _softmax_loss(outputs: Array, truth: Array, events: int) -> float:
+    total = 0.0
+    for i in range(events):
+        largest, norm, own = outputs[0, i], float32(0), float32(0)
+        for k in range(1, len(outputs)):
+            largest = max(largest, outputs[k, i])
+        for k in range(len(outputs)):
+            own += truth[TARGETS + k, i] * (outputs[k, i] - largest)
+            outputs[k, i] = exp32(max(outputs[k, i] - largest, float32(-30)))
+            norm += outputs[k, i]
+        for k in range(len(outputs)):
+            outputs[k, i] = outputs[k, i] / norm - truth[TARGETS + k, i]
+        total += truth[WEIGHT, i] * (np.log(norm) - own)
+    return total
+
+
+@inner(allocates=False, fastmath={"contract", "reassoc"})
+def _residual_loss(
+    loss: int, shape: float, outputs: Array, target: Array, weight: Array, events: int
+) -> float:
+    total = float32(0)
+    for i in range(uint64(events)):
+        residual = outputs[i] - target[i]
+        if loss == QUANTILE:
+            slope = float32(residual > 0) - shape
+            total += weight[i] * slope * residual
+        else:
+            slope = min(max(residual, -shape), shape) if loss == HUBER else residual
+            total += weight[i] * slope * (residual - slope / float32(2))
+        outputs[i] = slope
+    return total
+
+
+@inner(allocates=False, inline="always")
+def _judge(problem: Problem, outputs: Array, truth: Array, events: int, losses: Array) -> None:
+    """Add to the losses, and replace the outputs by the derivatives of the weighted loss."""
+    weight, push = truth[WEIGHT], truth[PUSH]
+    if problem.loss == SOFTMAX:
+        losses[0] += _softmax_loss(outputs, truth, events)
+    for k in range(len(outputs)):
+        own, target, emphasis = outputs[k], truth[TARGETS + k], problem.emphasis[k]
+        if problem.loss == LOGISTIC:
+            losses[k] += _logistic_loss(own, target, weight, events)
+        elif problem.loss != SOFTMAX:
+            losses[k] += _residual_loss(problem.loss, problem.shape[k], own, target, weight, events)
+        for i in range(uint64(events)):
+            own[i] = weight[i] * (emphasis * own[i] + push[i])
+
+
+@inner(allocates=False)
+def _backward(
+    layers: Array, parameters: Array, work: Workspace, events: int, gradient: Array
+) -> None:
+    """Add the block's gradient, given the derivatives in `work.signals.outputs`."""
+    values, slopes, derivatives = work.signals.values, work.signals.slopes, work.signals.outputs
+    zeros, ones, last = work.constants[0], work.constants[1], len(layers) - 1
+    units, width, at = layers[last].units, layers[last].input_width, layers[last].weights
+    total, flat = gradient[at:], derivatives[0]
+    multiply(total, total, flat, values[last], (units, events, width), (width, BLOCK, 1))
+    for unit in range(units):
+        gradient[layers[last].biases + unit] += _sum(derivatives[unit], events)
+        for padding in range(layers[last].inputs, width):
+            total[unit * width + padding] = 0
+    if last:
+        errors = work.errors[last]
+        multiply(errors, zeros, flat, parameters[at:], (events, units, width), (0, 1, BLOCK))
+    for k in range(last - 1, -1, -1):
+        layer, errors, slope = layers[k], work.errors[k + 1], slopes[k + 1]
+        width, below = layer.width, layer.input_width
+        for i in range(uint64(events * width)):
+            errors[i] *= slope[i]
+        total = gradient[layer.biases :]
+        multiply(total, total, ones, errors, (1, events, width), (0, 0, 0))
+        total = gradient[layer.weights :]
+        multiply(total, total, values[k], errors, (layer.inputs, events, width), (width, 1, below))
+        if k:
+            weights, shape = work.transposed[layer.weights :], (events, layer.units, below)
+            multiply(work.errors[k], zeros, errors, weights, shape, (0, width, 1))
+
+
+@inner(allocates=False, fastmath={"reassoc"})
+def _sum(values: Array, count: int) -> float:
+    total = float32(0)
+    for i in range(uint64(count)):
+        total += values[i]
+    return total
+
+
+@inner(allocates=False, inline="always")
+def _one_share(
+    problem: Problem, state: Descent, pace: Pace, order: Array, own: slice, work: Workspace, share: int
+) -> None:
+    """Add to the share's losses for the events `order[own]`, and find their gradient."""
+    layers, signals, parameters = problem.layers, work.signals, state.parameters
+    gradient, losses = state.gradients[share], state.losses[share]
+    for i in range(uint64(len(gradient))):
+        gradient[i] = 0
+    for k in range(1, len(layers) - 1):
+        at = layers[k].weights
+        transpose(work.transposed[at:], parameters[at:], layers[k].input_width, layers[k].width)
+    for start in range(own.start, own.stop, BLOCK):
+        events = min(BLOCK, own.stop - start)
+        _gather(problem, order[start:], events, work)
+        if not pace.weighted:
+            for i in range(uint64(events)):
+                work.truth[WEIGHT, i] = 1
+        for k in range(len(layers) - 1):
+            hidden_layer(layers, k, parameters, signals, events, False)
+            if pace.dropout:
+                size, seed = events * layers[k].width, mix(mix(pace.seed + start) + k)
+                _drop_out(signals.values[k + 1], signals.slopes[k + 1], size, pace.dropout, seed)
+        output_layer(layers, parameters, signals, events)
+        _judge(problem, signals.outputs, work.truth, events, losses)
+        if pace.action != EVALUATE:
+            _backward(layers, parameters, work, events, gradient)
+
+
+@inner(allocates=False, fastmath={"contract"})
+def _step(state: Descent, pace: Pace, step: int, events: int, own: slice) -> None:
+    """Update some of the parameters from the gradients of `events` events."""
+    parameters, average, penalty = state.parameters[own], state.average[own], state.penalty[own]
+    gradient, first, second = state.gradients[0][own], state.moments[0][own], state.moments[1][own]
+    count, zero, tiny = uint64(len(parameters)), float32(0), float32(NEGLIGIBLE)
+    for share in range(1, len(state.gradients)):
+        other = state.gradients[share][own]
+        for i in range(count):
+            gradient[i] += other[i]
+    per_event, rate = float32(1 / events), float32(pace.rate)
+    for i in range(count):
+        gradient[i] = gradient[i] * per_event + penalty[i] * parameters[i]
+    if pace.action == ADAM:  # Kingma and Ba's algorithm 1
+        rate = float32(
+            pace.rate * np.sqrt(1 - MEMORY ** float(step)) / (1 - MOMENTUM ** float(step))
+        )
+        for i in range(count):
+            mean = first[i] + float32(1 - MOMENTUM) * (gradient[i] - first[i])
+            square = second[i] + float32(1 - MEMORY) * (gradient[i] * gradient[i] - second[i])
+            first[i] = zero if abs(mean) < tiny else mean
+            second[i] = tiny if square < tiny else square
+            gradient[i] = first[i] / np.sqrt(second[i])
+    kept, averaging = float32(1 - pace.shrinkage), float32(max(pace.averaging, 4 / (step + 3)))
+    for i in range(count):
+        moved = kept * parameters[i] - rate * gradient[i]
+        parameters[i] = zero if abs(moved) < tiny else moved
+        mean = average[i] + averaging * (parameters[i] - average[i])
+        average[i] = zero if abs(mean) < tiny else mean
+
+
+@kernel(allocates=False)
+def descend(
+    problem: Problem,
+    state: Descent,
+    pace: Pace,
+    order: Array,
+    work: Workspace,
+    rank: int,
+    team: int,
+) -> None:
+    """A step for each batch of `order`. All `team` threads call this, each with its `rank`.
+
+    A batch is cut into the same shares for any team, so the result does not depend on its size.
+    """
+    shares, vectors = len(state.gradients), len(state.parameters) // LANES
+    own = slice(LANES * (vectors * rank // team), LANES * (vectors * (rank + 1) // team))
+    step = pace.steps_done
+    for start in range(0, len(order), pace.batch):
+        events = min(pace.batch, len(order) - start)
+        for share in range(rank, shares, team):
+            first, end = start + events * share // shares, start + events * (share + 1) // shares
+            _one_share(problem, state, pace, order, slice(first, end), work, share)
+        if pace.action < SGD:
+            continue
+        wait_for_team(state.arrivals, team)
+        step += 1
+        _step(state, pace, step, events, own)
+        wait_for_team(state.arrivals, team)

@@ -1,0 +1,132 @@
+"""A network's loss on a set of events, as a function of its parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mvatool.errors import UserError
+from mvatool.events import SIGNAL, Array, Events
+from mvatool.kernels.backpropagation import (
+    LOSSES,
+    TARGETS,
+    WEIGHT,
+    Problem,
+    Workspace,
+    descend, Descent, Pace, EVALUATE, DIFFERENTIATE,
+)
+from mvatool.kernels.matrices import aligned_zeros, padded
+from mvatool.kernels.network import lay_out, unpack
+from mvatool.model.network import Activation, Network
+from mvatool.threads import blocks, map_threads
+
+MOST_PARAMETERS = 20_000_000
+EVENTS_PER_PASS = 8192
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The layers' sizes, and where their weights lie in a vector of parameters."""
+
+    sizes: tuple[int, ...]  # inputs, hidden layers, outputs
+    activation: Activation = "linear"
+
+    @property
+    def activations(self) -> tuple[Activation, ...]:
+        return (*(self.activation for _ in self.sizes[2:]), "linear")
+
+    @cached_property
+    def layout(self) -> tuple[Array, int]:
+        layers, length = lay_out(self.sizes, self.activations)
+        if length > MOST_PARAMETERS:
+            raise UserError(f"the network has over {MOST_PARAMETERS:,} weights: reduce `hidden`")
+        return layers, length
+
+    def zeros(self) -> Array:
+        vector: Array = aligned_zeros(1, self.layout[1])[0]
+        return vector
+
+    def weights(self, vector: Array) -> list[Array]:
+        """A view of each layer's, as (units, inputs)."""
+        return unpack(self.layout[0], vector)[0]
+
+    def biases(self, vector: Array) -> list[Array]:
+        return unpack(self.layout[0], vector)[1]
+
+    def initial(self, rng: np.random.Generator) -> Array:
+        """Random parameters, small enough that no unit starts saturated."""
+        parameters = self.zeros()
+        for weights in self.weights(parameters):
+            weights[:] = rng.uniform(-1, 1, weights.shape) / np.sqrt(weights.shape[1])
+        for biases in self.biases(parameters)[:-1]:
+            biases[:] = rng.uniform(-0.3, 0.3, len(biases))
+        return parameters
+
+    def network(self, parameters: Array) -> Network:
+        weights, biases = (tuple(a.copy() for a in own) for own in unpack(self.layout[0], parameters))
+        return Network(weights, biases, self.activations)
+
+
+def class_targets(events: Events, classes: int, task: str) -> Array:
+    """1 for signal and 0 for background, or such a row for each class."""
+    wanted = np.arange(classes) if task == "multiclass" else np.array([SIGNAL])
+    targets: Array = events.label == wanted[:, None]
+    return targets
+
+
+class Objective:
+    """The weighted sum of the events' losses. `x` and `target` are stored by column."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        x: Array,
+        target: Array,
+        weight: Array,
+        loss: str,
+        shape: float = 0.5,
+    ) -> None:
+        self.architecture, self.x, self.target, self.weight = architecture, x, target, weight
+        self.loss, self.total_weight = loss, float(weight.sum())
+        rows = aligned_zeros(len(weight), padded(len(x)))
+        truth = np.zeros((len(weight), TARGETS + len(target)), np.float32)
+        for piece in blocks(len(weight), 2048):
+            rows[piece, : len(x)] = x[:, piece].T
+        truth[:, WEIGHT], truth[:, TARGETS:] = weight, target.T
+        emphasis = np.ones(len(target), np.float32)
+        layers = architecture.layout[0]
+        self.problem = Problem(layers, rows, truth, LOSSES.index(loss), shape * emphasis, emphasis)
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def mean_loss(self, parameters: Array, threads: int) -> float:
+        return self._summed(parameters, threads, EVALUATE)[0] / self.total_weight
+
+    def loss_and_gradient(self, parameters: Array, threads: int) -> tuple[float, Array]:
+        return self._summed(parameters, threads, DIFFERENTIATE)
+
+    def _summed(self, parameters: Array, threads: int, action: int) -> tuple[float, Array]:
+        def one_pass(piece: slice) -> tuple[Array, Array]:
+            return Pass(self, piece).run(parameters, action)
+
+        passes = map_threads(one_pass, blocks(len(self), EVENTS_PER_PASS), threads)
+        losses, gradients = zip(*passes, strict=True)
+        return float(np.sum(losses)), np.sum(gradients, axis=0, dtype=float)
+
+
+class Pass:
+    """One thread's means to go through some of an objective's events, again and again."""
+
+    def __init__(self, objective: Objective, events: slice = slice(None)) -> None:
+        layers, length = objective.architecture.layout
+        self.problem, self._order = objective.problem, np.arange(*events.indices(len(objective)))
+        self._state = Descent.of(length, len(objective.target))
+        self._work = Workspace.of(layers, length)
+
+    def run(self, parameters: Array, action: int = DIFFERENTIATE) -> tuple[Array, Array]:
+        """Each output's summed loss, and the gradient, which the next run overwrites."""
+        state = self._state
+        state.parameters[:], state.losses[:] = parameters, 0
+        descend(self.problem, state, Pace(action, len(self._order)), self._order, self._work, 0, 1)
+        return state.losses[0, : len(self.problem.emphasis)].copy(), state.gradients[0]
