@@ -6,10 +6,11 @@ import numpy as np
 
 from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
-from mvatool.events import Array, Events
+from mvatool.events import Events
 from mvatool.formula import Variable
 from mvatool.methods.base import Context
 from mvatool.methods.transforms import MIXING, TRANSFORMS
+from mvatool.model.combinations import Chain
 from mvatool.model.fill import Fill
 from mvatool.model.predictor import Predictor
 from mvatool.statistics import weighted_quantiles
@@ -28,24 +29,27 @@ def fit_preprocessing(
         flag = missing != "fill" and context.task != "density"
         fill, needed = fit_fill(train, flag)
         steps.append(fill)
-        complete = ~np.isnan(train.x).any(axis=0) if context.task == "density" else None
-        if needed or np.isnan(validation.x).any():
+        if context.task == "density":  # Stand-ins would be learned as spikes.
+            train, validation = _complete(train, validation)
+        elif needed or np.isnan(validation.x).any():
             names = (f"{context.variables[k].name} is missing" for k in fill.flagged)
             flags = tuple(Variable(name, name) for name in names)
             train, validation = _through(fill, train, validation)
-            # The stand-ins would be learned as spikes of the density.
-            if complete is not None:
-                train = _only(train, complete)
+    # Always from the start, so that the events are rounded once, as they are in scoring.
+    filled, fitted = (train, validation), len(steps)
     for transform in transforms:
         steps.append(TRANSFORMS[transform](train))
-        train, validation = _through(steps[-1], train, validation)
+        train, validation = _through(Chain.of(*steps[fitted:]), *filled)
     return steps, train, validation, replace(context, variables=(*context.variables, *flags))
 
 
-def _only(events: Events, complete: Array) -> Events:
-    if complete.sum() < 2:
-        raise UserError("a density is learned from events that have all variables: there are none")
-    return events.take(complete).balanced()
+def _complete(train: Events, validation: Events) -> tuple[Events, Events]:
+    """The events that have all their variables."""
+    kept = [part.take(~np.isnan(part.x).any(axis=0)) for part in (train, validation)]
+    if not all(kept):
+        raise UserError("a density is learned from events that have all variables, and too few do")
+    learned = kept[0].balanced()
+    return learned, learned if validation is train else kept[1].balanced()
 
 
 def fit_fill(events: Events, flag: bool) -> tuple[Fill, bool]:

@@ -216,7 +216,13 @@ def _sum(values: Array, count: int) -> float:
 
 @inner(allocates=False, inline="always")
 def _one_share(
-    problem: Problem, state: Descent, pace: Pace, order: Array, own: slice, work: Workspace, share: int
+    problem: Problem,
+    state: Descent,
+    pace: Pace,
+    order: Array,
+    own: slice,
+    work: Workspace,
+    share: int,
 ) -> None:
     """Add to the share's losses for the events `order[own]`, and find their gradient."""
     layers, signals, parameters = problem.layers, work.signals, state.parameters

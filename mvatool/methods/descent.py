@@ -1,55 +1,190 @@
-"""Ways down a network's loss. Each takes an epoch at a time, so that one loop can watch them."""
+"""Ways down a network's loss, watched by the validation events."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
+from mvatool.errors import UserError
 from mvatool.events import Array
-from mvatool.kernels.backpropagation import Descent, Pace, Workspace, descend
-from mvatool.kernels.matrices import aligned_zeros
-from mvatool.methods.objective import Objective
+from mvatool.kernels.backpropagation import ADAM, SGD, Descent, Pace, Workspace, descend
+from mvatool.methods.base import Context
+from mvatool.methods.objective import Architecture, Objective
 from mvatool.methods.team import Team
+from mvatool.model.findings import LearningCurve
 
-# A batch is shared among threads in pieces of at least this many events.
-EVENTS_PER_SHARE, MOST_SHARES = 128, 8
-# With fewer events times parameters in a share, the threads would mostly wait for each other.
-WORK_PER_SHARE = 300_000
-
-
-def draw_by_weight(cumulative: Array, rng: np.random.Generator) -> Array:
-    """Event numbers in random order, each as often as the step in `cumulative`, give or take 1."""
-    counts = np.diff((cumulative + rng.random()).astype(np.int64), prepend=0)
-    order = np.repeat(np.arange(len(counts)), counts)
-    rng.shuffle(order)
-    return order
+# A batch is shared among threads in pieces of at least this many events, and this many events
+# times parameters; with less, the threads would mostly wait for each other.
+EVENTS_PER_SHARE, WORK_PER_SHARE, MOST_SHARES = 128, 300_000, 8
+# A smaller relative fall of the validation loss does not count as progress.
+TOLERANCE = 1e-4
+# Where the objective follows the fit, L-BFGS starts afresh after this many iterations.
+ITERATIONS_PER_STAGE = 25
+# An input's weights count as at least this large, which keeps their penalty finite.
+SMALLEST_SPREAD = 0.01
 
 
-class Stepper:
-    """Gradient descent or Adam on batches. Use it in a `with` block, which ends its threads."""
+@dataclass(frozen=True)
+class Plan:
+    optimiser: Literal["adam", "sgd", "lbfgs"]
+    epochs: int
+    patience: int | None = None  # epochs without progress; None: run all the epochs
+    batch: int | None = None  # None: all the events, each with its weight
+    rate: float = 0.0
+    rate_decay: float = 0.0  # the share of the rate that is lost after each epoch
+    weight_decay: float = 0.0
+    shrinkage: float = 0.0  # decoupled decay: a step takes rate * shrinkage of every parameter
+    averaged_epochs: float = 0.0  # the result is a running mean over about this many
+    dropout: float = 0.0
+    relevance: float = 0.0  # the strength of relevance determination; 1 is the full prior
 
-    def __init__(
-        self, objective: Objective, start: Array, batch: int, threads: int
-    ) -> None:
-        self.objective, self.batch, self.steps = objective, batch, 0
-        shares = min(MOST_SHARES, batch // EVENTS_PER_SHARE, batch * len(start) // WORK_PER_SHARE)
-        shares = max(1, shares)
-        self.state = Descent.of(len(start), len(objective.target), shares)
-        self.state.parameters[:] = self.state.average[:] = start
-        self.team = Team(max(n for n in range(1, threads + 1) if shares % n == 0))
-        self.workspaces = [Workspace.of(*objective.architecture.layout) for _ in range(self.team.size)]
 
-    def __enter__(self) -> "Stepper":
-        return self
+class Watch:
+    """Keeps the learning curve and the best parameters, and says when to stop.
 
-    def __exit__(self, *exception: object) -> None:
-        self.team.shutdown()
+    `probes` are the losses of some training events and of the validation events, or none.
+    """
 
-    def run(self, order: Array, pace: Pace) -> float:
-        """Take a step for each batch of `order`, and return the summed loss on the way."""
-        problem, state, team = self.objective.problem, self.state, self.team
-        pace = pace._replace(steps_done=self.steps)
-        state.losses[:] = 0
-        team.together(lambda k: descend(problem, state, pace, order, self.workspaces[k], k, team.size))
-        self.steps += -(-len(order) // pace.batch)
-        return float(state.losses.sum())
+    def __init__(self, probes: Sequence[Objective], plan: Plan, context: Context) -> None:
+        self.probes, self.plan, self.context = probes, plan, context
+        self.losses: list[list[float]] = []
+        self.chosen = self._progressed = 0
+
+    def stops_after(self, parameters: Array) -> bool:
+        self.losses.append(
+            [probe.watched(parameters, self.context.threads) for probe in self.probes]
+        )
+        if not (np.isfinite(parameters).all() and np.isfinite(self.losses[-1]).all()):
+            raise UserError("the training diverged: lower `learning_rate`, or scale the variables")
+        epoch, patience = len(self.losses), self.plan.patience
+        self.context.progress(epoch / self.plan.epochs)
+        if not patience or self._beats(self.chosen, by=0):
+            self.best, self.chosen = parameters.astype(np.float32), epoch
+        if not patience or self._beats(self._progressed, by=TOLERANCE):
+            self._progressed = epoch
+        # A fit that has taken long to get here also takes long to show more progress.
+        stalled = epoch - self._progressed >= max(patience or 1, self._progressed // 4)
+        return stalled or epoch == self.plan.epochs
+
+    def _beats(self, epoch: int, by: float) -> bool:
+        return not epoch or self.losses[-1][-1] < (1 - by) * self.losses[epoch - 1][-1]
+
+    @property
+    def curve(self) -> LearningCurve:
+        training, validation = np.transpose(self.losses)
+        steps = np.arange(1, len(training) + 1)
+        return LearningCurve("epochs", steps, training, validation, self.chosen)
+
+
+def minimise(
+    objective: Objective, probes: Sequence[Objective], plan: Plan, context: Context
+) -> Watch:
+    """Train from a random start. The parameters are the result's `best`."""
+    rng, watch = context.rng(), Watch(probes, plan, context)
+    start = objective.architecture.initial(rng)
+    if plan.optimiser == "lbfgs":
+        _by_lbfgs(objective, start, plan, watch, context.threads)
+    else:
+        _by_steps(objective, start, plan, watch, rng, context.threads)
+    return watch
+
+
+def input_spreads(architecture: Architecture, parameters: Array) -> Array:
+    """The root mean square of the weights that leave each input."""
+    weights = architecture.weights(parameters)[0].astype(float)
+    spreads: Array = np.sqrt(np.mean(weights**2, axis=0))
+    return spreads
+
+
+def _penalty(objective: Objective, parameters: Array, plan: Plan) -> Array:
+    """Each parameter's weight decay, per event. Biases have none."""
+    architecture = objective.architecture
+    penalty = architecture.zeros()
+    for weights in architecture.weights(penalty):
+        weights[:] = plan.weight_decay / objective.total_weight
+    if plan.relevance:  # The Gaussian prior under which an input's weights are most likely
+        variance = input_spreads(architecture, parameters) ** 2 + SMALLEST_SPREAD**2
+        strength = plan.relevance * objective.noise / objective.total_weight
+        architecture.weights(penalty)[0] += strength / variance
+    return penalty
+
+
+def draw_by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array:
+    """About `count` event numbers in order, each as often as its weight asks, give or take 1."""
+    cumulative = np.cumsum(weight)
+    drawn = (cumulative * (count / cumulative[-1]) + rng.random()).astype(np.int64)
+    return np.repeat(np.arange(len(weight)), np.diff(drawn, prepend=0))
+
+
+def _by_steps(
+    objective: Objective,
+    start: Array,
+    plan: Plan,
+    watch: Watch,
+    rng: np.random.Generator,
+    threads: int,
+) -> None:
+    # Drawn by weight, a batch is as telling as it can be, however wild the weights are.
+    draws = round(objective.total_weight) if plan.batch else len(objective)
+    steps = max(1, round(draws / (plan.batch or draws)))
+    batch = -(-draws // steps)
+    shares = min(MOST_SHARES, round(batch / EVENTS_PER_SHARE), batch * len(start) // WORK_PER_SHARE)
+    state = Descent.of(len(start), len(objective.target), max(1, shares))
+    state.parameters[:] = start
+    pace = Pace(
+        ADAM if plan.optimiser == "adam" else SGD,
+        batch,
+        weighted=not plan.batch,
+        averaging=1 / max(1, plan.averaged_epochs * steps),
+        dropout=float(plan.dropout),
+    )
+    size = max(size for size in range(1, threads + 1) if len(state.gradients) % size == 0)
+    spaces = [Workspace.of(*objective.architecture.layout) for _ in range(size)]
+
+    def run(order: Array, pace: Pace) -> None:
+        team.together(lambda k: descend(objective.problem, state, pace, order, spaces[k], k, size))
+
+    with Team(size) as team:
+        for epoch in range(plan.epochs):
+            order = np.arange(draws)
+            if plan.batch:
+                order = draw_by_weight(objective.weight, draws, rng)
+                rng.shuffle(order)
+            if epoch == 0 or plan.relevance:
+                state.penalty[:] = _penalty(objective, state.parameters, plan)
+            rate = plan.rate * (1 - plan.rate_decay) ** epoch
+            pace = pace._replace(rate=rate, shrinkage=rate * plan.shrinkage)
+            for piece in objective.follow(state.parameters, order, batch):
+                run(piece, pace._replace(seed=int(rng.integers(2**31))))
+                pace = pace._replace(steps_done=pace.steps_done + -(-len(piece) // batch))
+            if watch.stops_after(state.average):
+                return
+
+
+def _by_lbfgs(objective: Objective, start: Array, plan: Plan, watch: Watch, threads: int) -> None:
+    from scipy.optimize import minimize
+
+    parameters, stopped = start.astype(float), False
+
+    def cost(parameters: Array, penalty: Array) -> tuple[float, Array]:
+        loss, gradient = objective.loss_and_gradient(parameters, threads)
+        pull, events = penalty * parameters, objective.total_weight
+        return loss / events + pull @ parameters / 2, gradient / events + pull
+
+    def after_iteration(intermediate_result: Any) -> None:
+        nonlocal stopped
+        if stopped := watch.stops_after(intermediate_result.x):
+            raise StopIteration
+
+    stage = ITERATIONS_PER_STAGE if plan.relevance or objective.moves else plan.epochs
+    limits = {"maxiter": stage, "maxfun": 20 * stage, "maxcor": 20, "ftol": 1e-12, "gtol": 1e-7}
+    while not stopped:
+        objective.adapt(parameters)
+        penalty = _penalty(objective, parameters, plan)
+        result = minimize(
+            cost, parameters, (penalty,), "L-BFGS-B", True, callback=after_iteration, options=limits
+        )
+        parameters, stopped = result.x, stopped or result.nit < stage
+    if not watch.losses:
+        watch.stops_after(parameters)

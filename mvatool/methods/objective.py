@@ -1,19 +1,24 @@
 """A network's loss on a set of events, as a function of its parameters."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from mvatool.errors import UserError
-from mvatool.events import SIGNAL, Array, Events
+from mvatool.events import Array
 from mvatool.kernels.backpropagation import (
+    DIFFERENTIATE,
+    EVALUATE,
     LOSSES,
     TARGETS,
     WEIGHT,
+    Descent,
+    Pace,
     Problem,
     Workspace,
-    descend, Descent, Pace, EVALUATE, DIFFERENTIATE,
+    descend,
 )
 from mvatool.kernels.matrices import aligned_zeros, padded
 from mvatool.kernels.network import lay_out, unpack
@@ -63,19 +68,17 @@ class Architecture:
         return parameters
 
     def network(self, parameters: Array) -> Network:
-        weights, biases = (tuple(a.copy() for a in own) for own in unpack(self.layout[0], parameters))
+        weights, biases = (
+            tuple(a.copy() for a in own) for own in unpack(self.layout[0], parameters)
+        )
         return Network(weights, biases, self.activations)
-
-
-def class_targets(events: Events, classes: int, task: str) -> Array:
-    """1 for signal and 0 for background, or such a row for each class."""
-    wanted = np.arange(classes) if task == "multiclass" else np.array([SIGNAL])
-    targets: Array = events.label == wanted[:, None]
-    return targets
 
 
 class Objective:
     """The weighted sum of the events' losses. `x` and `target` are stored by column."""
+
+    moves = False  # whether `adapt` changes it
+    noise = 1.0  # the loss, divided by this, is minus the log-likelihood
 
     def __init__(
         self,
@@ -100,19 +103,31 @@ class Objective:
     def __len__(self) -> int:
         return len(self.weight)
 
-    def mean_loss(self, parameters: Array, threads: int) -> float:
-        return self._summed(parameters, threads, EVALUATE)[0] / self.total_weight
+    def adapt(self, parameters: Array) -> None:
+        """Bring up to date whatever in the loss follows the fit."""
+
+    def follow(self, parameters: Array, order: Array, batch: int) -> Iterator[Array]:
+        """An epoch's events in pieces, adapting to the changing parameters before each."""
+        self.adapt(parameters)
+        yield order
+
+    def watched(self, parameters: Array, threads: int) -> float:
+        """The loss per event, by which epochs are compared."""
+        losses = self._summed(parameters, threads, EVALUATE)[0] / self.total_weight
+        # With the geometric mean, a noisy target does not drown a precise one.
+        return float(losses[0] if self.loss == "softmax" else np.prod(losses ** (1 / len(losses))))
 
     def loss_and_gradient(self, parameters: Array, threads: int) -> tuple[float, Array]:
-        return self._summed(parameters, threads, DIFFERENTIATE)
+        losses, gradient = self._summed(parameters, threads, DIFFERENTIATE)
+        return float(losses @ self.problem.emphasis), gradient
 
-    def _summed(self, parameters: Array, threads: int, action: int) -> tuple[float, Array]:
+    def _summed(self, parameters: Array, threads: int, action: int) -> tuple[Array, Array]:
         def one_pass(piece: slice) -> tuple[Array, Array]:
             return Pass(self, piece).run(parameters, action)
 
         passes = map_threads(one_pass, blocks(len(self), EVENTS_PER_PASS), threads)
         losses, gradients = zip(*passes, strict=True)
-        return float(np.sum(losses)), np.sum(gradients, axis=0, dtype=float)
+        return np.sum(losses, axis=0), np.sum(gradients, axis=0, dtype=float)
 
 
 class Pass:

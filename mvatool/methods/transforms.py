@@ -20,7 +20,7 @@ QUANTILE_SAMPLE = 50_000
 MOST_KNOTS = 200
 
 _normal_cdf = np.vectorize(NormalDist().cdf, otypes=[float])
-_normal_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[float])
+normal_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 
 
 def present(events: Events, variable: int) -> tuple[Array, Array]:
@@ -99,7 +99,7 @@ def uniform(events: Events) -> QuantileMap:
 
 def gauss(events: Events) -> QuantileMap:
     flat = uniform(events)
-    return QuantileMap(flat.knots, tuple(map(_normal_quantile, flat.values)))
+    return QuantileMap(flat.knots, tuple(map(normal_quantile, flat.values)))
 
 
 TRANSFORMS: dict[Transform, Callable[[Events], Predictor]] = {
