@@ -29,6 +29,8 @@ SMALL_SAMPLE = 30_000
 # The learning curve's training loss is that of at most this many events.
 PROBE_EVENTS = 5000
 
+Target = Annotated[float, Field(ge=-10, le=10)]
+
 
 class MlpOptions(NetworkOptions):
     """A feed-forward neural network, or the mean of a few."""
@@ -45,11 +47,10 @@ class MlpOptions(NetworkOptions):
     loss: Literal["entropy", "quadratic", "huber", "quantile"] | None = Field(
         None,
         description="For classes, cross-entropy (the default) or Prosper's quadratic loss. In "
-        "regression: the mean (quadratic, the default), a mean that resists outliers, or a quantile.",
+        "regression: the mean (quadratic, the default), a mean that resists outliers, or a "
+        "quantile.",
     )
-    targets: tuple[
-        Annotated[float, Field(ge=-10, le=10)], Annotated[float, Field(ge=-10, le=10)]
-    ] = Field(
+    targets: tuple[Target, Target] = Field(
         (1, 0), description="The outputs [s, b] that `loss: quadratic` asks of the two classes."
     )
     optimiser: Literal["adam", "sgd", "lbfgs"] = Field(

@@ -46,7 +46,9 @@ class RuleTerms:
         return np.unique(self.forest.variable[parents])
 
     def text(self, term: int, coefficient: float) -> str:
-        return f"{coefficient:+.4g} if {self.wording.condition(self.wording.path(self.nodes[term]))}"
+        return (
+            f"{coefficient:+.4g} if {self.wording.condition(self.wording.path(self.nodes[term]))}"
+        )
 
     def predictor(self, coefficient: Array, offset: float) -> Forest:
         """The forest whose leaves add up the rules on the way to them."""
