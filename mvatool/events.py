@@ -127,15 +127,15 @@ def effective_count(weight: Array) -> float:
 
 def scramble(key: Array) -> Array:
     """SplitMix64's output function: a one-to-one map of uint64 that looks random."""
-    key = key.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    key ^= key >> np.uint64(31)
-    return key
+    bits: Array = key.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def uniform_from_key(key: Array, seed: int) -> Array:
     """A number in [0, 1) that depends only on the key and the seed."""
-    bits: Array = scramble(key.astype(np.uint64) ^ scramble(np.array([seed], np.uint64)))
+    bits = scramble(key.astype(np.uint64) ^ scramble(np.array([seed], np.uint64)))
     uniform: Array = (bits >> np.uint64(11)) * 2.0**-53
     return uniform

@@ -7,16 +7,25 @@ import click
 
 from mvatool.cli import options
 
+settings = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the job."
+)
+
 
 @click.command("train")
 @click.argument("job", type=click.Path(path_type=Path))
 @click.option("--method", "methods", multiple=True, metavar="NAME", help="Train only this method.")
 @click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="Where results go.")
-@click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the job."
-)
+@settings
 @click.option("--plots/--no-plots", default=True, help="Draw the plots (the default).")
+@click.option("--report/--no-report", default=True, help="With --no-report, only the weight files.")
+@click.option("--retrain", is_flag=True, help="Train even where a weight file is up to date.")
+@options.skip_bad_files
+@options.depfile
+@options.dry_run
 @options.threads
+@options.cluster
+@options.workers
 def command(job: Path, **arguments: Any) -> None:
     """Train the methods of a job file, and compare them.
 
@@ -27,4 +36,8 @@ def command(job: Path, **arguments: Any) -> None:
     from mvatool.report.terminal import print_summary
     from mvatool.workflows.train import train
 
-    print_summary(train(job, **arguments))
+    summary = train(job, **arguments)
+    if "methods" in summary:
+        print_summary(summary)
+    else:
+        click.echo("\n".join(summary["outputs"]))

@@ -47,14 +47,14 @@ def candidates(effort: Effort, context: Context) -> dict[str, Recipe]:
     members = {
         "linear": Recipe.of("polynomial", degree=1) if regression else Recipe.of("fisher"),
         "trees": Recipe.of("bdt", refit=False),
-        "network": Recipe.of("mlp"),
+        "network": Recipe.of("mlp", ensemble=1),
     }
     if effort != "quick":
         members["quadratic"] = Recipe.of("polynomial" if regression else "qda")
         members["shallow trees"] = Recipe.of("bdt", depth=3, learning_rate=0.08, refit=False)
     if effort == "best":
         members["deep trees"] = Recipe.of("bdt", depth=9, refit=False)
-        members["deep network"] = Recipe.of("mlp", hidden=[128, 128, 128])
+        members["deep network"] = Recipe.of("mlp", hidden=[128, 128, 128], ensemble=1)
     return members
 
 

@@ -16,6 +16,8 @@ from mvatool.statistics import weighted_quantiles
 KNOTS = expit([-7, -5, -3.5, -2.4, -1.5, -0.8, -0.3, 0.3, 0.8, 1.5, 2.4, 3.5, 5, 7])
 # Log-odds per spread of the score that the map always keeps, so that it never makes ties.
 LEAST_SLOPE = 1e-3
+# The width of a Gaussian prior on each step: with few events, the map stays straight.
+STEP_HEIGHT = 0.25
 GROUPS_PER_CLASS = 1000
 MULTICLASS_EVENTS = 50_000
 
@@ -32,8 +34,7 @@ def fit_calibration(raw: Array, events: Events, context: Context, smooth: bool) 
     centre, width = (knots[1:] + knots[:-1]) / 2, np.diff(knots) / 1.5
     steps = np.tanh((score - centre[:, None]) / width[:, None])
     basis = np.vstack([np.ones_like(score), (score - middle) / spread, steps])
-    # A unit Gaussian prior on the steps: with few events the map stays straight.
-    prior = np.append([0, 0], np.ones(len(steps)))
+    prior = np.append([0, 0], np.full(len(steps), STEP_HEIGHT**-2))
 
     def loss(coefficients: Array) -> tuple[float, Array]:
         log_odds, penalty = coefficients @ basis, prior * coefficients

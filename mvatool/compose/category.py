@@ -122,16 +122,18 @@ def _fit_region(
         findings = Findings(warnings=("too few events of some class, so all get one score.",))
         return Fit(constant, findings, held_out=np.repeat(level[:, None], len(validation), axis=1))
 
-    both = train.balanced().joined(validation.balanced())
+    both = train.joined(validation)
     both = both.with_x(select.predict(both.x))
-    parts = both.take(slice(len(train))), both.take(slice(len(train), None))
-    fit = fit_recipe(region.method, *parts, replace(context, variables=variables))
+    sides = slice(len(train)), slice(len(train), None)
+    parts = [both.take(side if region.method.method.holds_out else slice(None)) for side in sides]
+    own = replace(context, variables=variables)
+    fit = fit_recipe(region.method, parts[0].balanced(), parts[1].balanced(), own)
     # The method saw equal classes; the region's share of each class puts it on the common scale.
     offset = level * (context.task != "regression")
     shift = Affine(np.eye(len(level), len(level) + len(fit.extras)), offset)
     assert fit.held_out is not None
     predictor = Chain.of(select, fit.predictor, shift)
-    return Fit(predictor, fit.findings, held_out=shift.predict(fit.held_out))
+    return Fit(predictor, fit.findings, held_out=shift.predict(fit.held_out[:, -len(validation) :]))
 
 
 def _level(events: Events, here: Array, context: Context) -> Array:
@@ -140,7 +142,7 @@ def _level(events: Events, here: Array, context: Context) -> Array:
         weight = events.weight * here if here.any() else events.weight
         return np.asarray(np.average(events.target, axis=1, weights=weight))
     # Half an event of each class keeps it finite.
-    totals = np.log(np.bincount(events.label, events.weight * here) + 0.5)
+    totals: Array = np.log(np.bincount(events.label, events.weight * here) + 0.5)
     return totals if context.task == "multiclass" else totals[:1] - totals[1:]
 
 

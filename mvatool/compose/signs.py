@@ -24,13 +24,14 @@ MOST_EVENTS_PER_FIT = 200_000
 FEWEST_OF_A_SIGN = 20
 
 
-def positive_weights(events: Events, treatment: NegativeWeights, context: Context) -> Array:
-    if treatment == "drop":
-        return np.maximum(events.weight, 0)
-    weight = np.abs(events.weight)
+def positive_weights(
+    events: Events, sample: Array, treatment: NegativeWeights, context: Context
+) -> Array:
+    """The sign is learned within each `sample`, so one without negative weights keeps its own."""
+    weight: Array = np.maximum(events.weight, 0) if treatment == "drop" else np.abs(events.weight)
     if treatment == "subtract":
-        for label in np.unique(events.label[events.weight < 0]):
-            own = (events.label == label) & (weight > 0)
+        for number in np.unique(sample[events.weight < 0]):
+            own = (sample == number) & (weight > 0)
             weight[own] *= np.maximum(local_mean_sign(events.take(own), context), 0)
     return weight
 

@@ -1,15 +1,19 @@
 """The keys of a job file, and the conditions between them."""
 
+import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
+from mvatool.compose.recipe import IMPORT, ImportOptions, Recipe
 from mvatool.compose.signs import NegativeWeights
 from mvatool.errors import UserError, suggest
 from mvatool.evaluation.settings import Binning, Significance
 from mvatool.events import Task
-from mvatool.formula import Collection, Definitions
+from mvatool.formula import Collection, Definitions, check_definitions
 from mvatool.job.methods import Methods
 from mvatool.job.report import Report
 from mvatool.job.samples import Sample
@@ -104,6 +108,21 @@ class Job(Settings):
         return self._stem
 
     @property
+    def output_folder(self) -> Path:
+        if self.output is None:
+            return Path("results", self.name)
+        return self.folder / os.path.expanduser(os.path.expandvars(self.output))
+
+    @property
+    def trained(self) -> dict[str, Recipe]:
+        return {name: recipe for name, recipe in self.methods.items() if recipe.type != IMPORT}
+
+    @property
+    def imports(self) -> dict[str, ImportOptions]:
+        options = {name: recipe.options for name, recipe in self.methods.items()}
+        return {name: each for name, each in options.items() if isinstance(each, ImportOptions)}
+
+    @property
     def classes(self) -> tuple[str, ...]:
         if self.task == "classification":
             return ("signal", "background")
@@ -117,6 +136,13 @@ class Job(Settings):
         objects = {name: Collection(o.source, o.cut, o.sort) for name, o in self.objects.items()}
         return Definitions(self.missing, self.define, objects, self.per)
 
+    def only(self, methods: Sequence[str]) -> Self:
+        """The job with just these of its methods, or with all if none is named."""
+        for name in set(methods) - set(self.methods):
+            raise UserError(f"the job has no method '{name}'. {suggest(name, self.methods)}")
+        kept = {name: each for name, each in self.methods.items() if name in methods or not methods}
+        return self.model_copy(update={"methods": kept})
+
     def class_of(self, sample: str) -> str:
         has_classes = self.task in ("classification", "multiclass")
         return (self.samples[sample].class_ or sample) if has_classes else ""
@@ -126,13 +152,32 @@ class Job(Settings):
         self._folder, self._stem = job_folder(info), (info.context or {}).get("stem", "job")
         if (self.task == "regression") != bool(self.target):
             raise BadKeyError("`task: regression` and `target` only work together", "target")
+        if self.parameters and self.task != "classification":
+            raise BadKeyError("only a classifier can be parameterised", "parameters")
+        try:
+            check_definitions(self.definitions)
+        except UserError as error:
+            raise BadKeyError(str(error), "define" if self.define else "objects") from None
         self._check_samples()
+        self._check_variations()
         for name, recipe in self.methods.items():
             try:
                 recipe.check_task(self.task)
             except UserError as error:
                 raise BadKeyError(str(error), "methods", name) from None
         return self
+
+    def _check_variations(self) -> None:
+        simulated = [name for name, sample in self.samples.items() if sample.role != "data"]
+        for name, variation in self.variations.items():
+            if not re.fullmatch(r"\w+", name, re.ASCII):
+                message = "it names branches and histograms, so use only letters, digits and _"
+                raise BadKeyError(message, "variations", name)
+            if not (variation.replace or variation.weight):
+                raise BadKeyError("it needs `replace` or `weight`", "variations", name)
+            for sample in set(variation.samples) - set(simulated):
+                message = f"no simulated sample '{sample}'. {suggest(sample, simulated)}"
+                raise BadKeyError(message, "variations", name, "samples")
 
     def _check_samples(self) -> None:
         for name, sample in self.samples.items():

@@ -8,7 +8,7 @@ the same conclusion. One thread is simply a team of one.
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int32, int64, uint32, uint64
+from numba import float32, int32, int64, uint64
 
 from mvatool.events import Array
 from mvatool.kernels.histograms import STRIDE, TILE, Criterion, best_cut, fill, unpack

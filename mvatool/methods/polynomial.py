@@ -39,8 +39,10 @@ def fit(train: Events, validation: Events, options: PolynomialOptions, context: 
     whiten, width = Affine(basis, -basis @ mean), len(basis)
     degrees = _degrees(options, width, len(train))
     design = Chain.of(whiten, _monomials(width, degrees[-1]))
-    factor = _triangular_factor(design, train, context)
-    outputs = len(_truth(train, context))
+    truth = _truth(validation, context)
+    outputs = len(truth)
+    size = 1 + design.outputs(len(mean)) + outputs
+    factor = _with_events(np.zeros((size, size)), design, train, context)
 
     def solve(degree: int, factor: Array) -> Predictor:
         # Terms are in order of degree, so the leading block is the factor of each lower degree.
@@ -56,12 +58,10 @@ def fit(train: Events, validation: Events, options: PolynomialOptions, context: 
         residual = predict_in_blocks(solve(degree, factor), validation.x, context.threads) - truth
         return float(np.log(residual**2 @ validation.weight + 1e-300).sum())
 
-    truth = _truth(validation, context)
     degree = min(degrees, key=validation_error)
     held_out = predict_in_blocks(solve(degree, factor), validation.x, context.threads)
     # The validation events have served, and the coefficients can learn from them too.
-    everything = np.vstack([factor, _triangular_factor(design, validation, context)])
-    predictor = solve(degree, np.linalg.qr(everything, mode="r"))
+    predictor = solve(degree, _with_events(factor, design, validation, context))
     return Fit(predictor, Findings({"degree": degree}), "smooth", held_out=held_out)
 
 
@@ -95,15 +95,13 @@ def _truth(events: Events, context: Context) -> Array:
     return np.array([events.label == label for label in classes], float)
 
 
-def _triangular_factor(design: Predictor, events: Events, context: Context) -> Array:
-    """R of the weighted [1, terms, truth] = QR: all that least squares needs, without squaring."""
-    factors: list[Array] = []
+def _with_events(factor: Array, design: Predictor, events: Events, context: Context) -> Array:
+    """Add events to R of the weighted [1, terms, truth] = QR, which is all that the fit needs."""
     for rows in blocks(len(events), 8192):
         some = events.take(rows)
         columns = np.vstack([np.ones(len(some)), design.predict(some.x), _truth(some, context)])
-        square = factors.pop() if factors else np.zeros((len(columns), len(columns)))
-        factors.append(np.linalg.qr(np.vstack([square, (columns * some.weight**0.5).T]), mode="r"))
-    factor: Array = factors[0]
+        stacked = np.vstack([factor, (columns * some.weight**0.5).T])
+        factor = np.asarray(np.linalg.qr(stacked, mode="r"))
     return factor
 
 

@@ -20,7 +20,7 @@ class Monomials(Predictor):
     variable: Array  # (terms,) int32
 
     def predict(self, x: Array) -> Array:
-        terms = np.clip(x.astype(float), -LARGEST_INPUT, LARGEST_INPUT)[self.variable]
+        terms: Array = np.clip(x.astype(float), -LARGEST_INPUT, LARGEST_INPUT)[self.variable]
         for term, parent in zip(terms, self.parent, strict=True):
             if parent >= 0:
                 term *= terms[parent]

@@ -1,16 +1,20 @@
 """One sample as its job describes it: its files, cuts and weights."""
 
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from mvatool.errors import UserError
+from mvatool.errors import UserError, suggest
 from mvatool.events import Array
-from mvatool.formula import Definitions, Scope
+from mvatool.formula import Definitions, Scope, names_in, replacements_used
 from mvatool.job.samples import Sample
 from mvatool.job.schema import Job, Variation
-from mvatool.ntuple import Source, expand_paths
+from mvatool.ntuple import Source, expand_paths, friend_source, read_sum
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,16 @@ class Selection:
     @cached_property
     def sources(self) -> list[Source]:
         paths = expand_paths(self.sample.files, self.job.folder)
-        return [Source(path, self.sample.tree, self.sample.columns) for path in paths]
+        for path, count in Counter(map(os.path.realpath, paths)).most_common(1):
+            if count > 1:
+                raise UserError(f"'{path}' is listed {count} times, and its events would count so")
+        return [self.source(path) for path in paths]
+
+    def source(self, path: str) -> Source:
+        """A file, to be read as this sample's are."""
+        sample, folder = self.sample, self.job.folder
+        friends = tuple(friend_source(path, f.files, f.tree, folder) for f in sample.friends)
+        return Source(path, sample.tree, sample.columns, friends)
 
     @cached_property
     def definitions(self) -> Definitions:
@@ -53,6 +66,12 @@ class Selection:
         """What `passes` and `weights` evaluate."""
         return [*self.cuts, self.weight]
 
+    def names(self, expressions: Iterable[str]) -> set[str]:
+        """All that its own expressions, the split's and these others could be reading."""
+        split = self.job.split
+        test = [split.test] if isinstance(split.test, str) else []
+        return names_in([*self.expressions, *split.by, *test, *expressions], self.definitions)
+
     def passes(self, scope: Scope) -> Array:
         selected = np.ones(scope.rows, bool)
         for cut in self.cuts:
@@ -70,12 +89,38 @@ class Selection:
 
     @cached_property
     def normalisation(self) -> float:
-        return self.sample.scale
+        """The factor on every event's weight."""
+        sample, total = self.sample, self.sample.sum_weights
+        if not (self.job.lumi and sample.xsec):
+            return sample.scale
+        if isinstance(total, str):
+            paths = [source.path for source in self.sources if source.path not in self.skipped]
+            total = math.fsum(read_sum(path, total) for path in paths)
+        if not (total and 0 < total < math.inf):
+            raise UserError(f"`sum_weights` is {total}, but must be positive")
+        return sample.scale * self.job.lumi * sample.xsec / total
 
     def weights(self, scope: Scope, selected: Array) -> Array:
         """The normalised weight of every row. Only the selected ones need to have one."""
-        weight = scope.numbers(self.weight) * self.normalisation
+        return self.event_weights(scope, selected) * self.normalisation
+
+    def event_weights(self, scope: Scope, selected: Array) -> Array:
+        weight = scope.numbers(self.weight)
         if len(bad := np.flatnonzero(selected & ~np.isfinite(weight))):
             entry = np.repeat(scope.entries, 1 if scope.counts is None else scope.counts)[bad[0]]
             raise UserError(f"the weight '{self.weight}' is missing or not finite in entry {entry}")
         return weight
+
+
+def refuse_idle_variations(job: Job, expressions: Sequence[str]) -> None:
+    """Refuse a replacement that touches neither these expressions nor any cut or weight."""
+    for name, variation in job.variations.items():
+        used: set[str] = set()
+        for selection in (Selection(job, sample, name) for sample in job.samples):
+            used |= replacements_used([*expressions, *selection.expressions], selection.definitions)
+        for branch in set(variation.replace) - used:
+            read = set().union(*(Selection(job, each).names(expressions) for each in job.samples))
+            raise UserError(
+                f"the variation '{name}' replaces '{branch}', which no variable, cut or weight "
+                f"uses. {suggest(branch, sorted(read - {branch}))}"
+            )

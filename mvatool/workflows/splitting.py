@@ -1,15 +1,16 @@
 """Which rows belong to one event, and which side of the split that event is on."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mvatool.events import Array, scramble, uniform_from_key
-from mvatool.formula import Scope
+from mvatool.formula import Definitions, Scope
 from mvatool.job.schema import Job
 from mvatool.model.folds import event_key
-from mvatool.ntuple import Ntuple, Source
+from mvatool.ntuple import Chunk, Ntuple, Source
 
 EVENT_NUMBER_NAMES = (
     "event", "eventnumber", "event_number", "eventid", "event_id", "eventnum", "evt", "evtnum",
@@ -21,58 +22,75 @@ JUDGED_ENTRIES = 1000
 MOST_CANDIDATES = 50
 
 
+def file_numbers(sources: Iterable[Source]) -> dict[Source, int]:
+    """Number the distinct files, so that a row has one key in all the samples that it serves."""
+    numbers: dict[str, int] = {}
+    return {s: numbers.setdefault(os.path.realpath(s.path), len(numbers)) for s in sources}
+
+
 @dataclass
 class FileSplit:
     """The split of one file. Show it the file's chunks in order."""
 
     job: Job
+    definitions: Definitions
     file_number: int
     event_branch: str | None  # a guess until the first chunk has been seen
+
+    @classmethod
+    def of(cls, job: Job, definitions: Definitions, number: int, ntuple: Ntuple) -> "FileSplit":
+        by_lower_case = {} if job.split.by else {name.lower(): name for name in ntuple.branches}
+        found = (by_lower_case[name] for name in EVENT_NUMBER_NAMES if name in by_lower_case)
+        # An entry's objects, in every variation, stay on its side.
+        by_entry = replace(definitions, per=None, replace={})
+        return cls(job, by_entry, number, next(found, None))
 
     @property
     def expressions(self) -> list[str]:
         split = self.job.split
         test = [split.test] if isinstance(split.test, str) else []
-        return [*split.by, *test, *([f"`{self.event_branch}`"] if self.event_branch else [])]
+        return [*split.by, *test, *([self.event_branch] if self.event_branch else [])]
 
-    def keys(self, scope: Scope) -> Array:
-        """A number for each row that is equal for the rows of one event."""
-        if self.job.split.by:
-            return event_key(scope, self.job.split.by)
-        if self.event_branch and scope.entries.start == 0:
-            numbers = scope.columns[self.event_branch][:JUDGED_ENTRIES]
-            self.event_branch = self.event_branch if _are_event_numbers(numbers) else None
-        if self.event_branch:
-            with np.errstate(invalid="ignore"):
-                key = np.asarray(scope.columns[self.event_branch]).astype(np.int64).view(np.uint64)
-        else:
-            key = scramble(
-                np.arange(scope.entries.start, scope.entries.stop) + (self.file_number << 40)
-            )
-        return key if scope.counts is None else np.repeat(key, scope.counts)
-
-    def is_test(self, scope: Scope, key: Array) -> Array:
-        split = self.job.split
+    def assign(self, chunk: Chunk) -> tuple[Array, Array]:
+        """For each entry, a key that those of one event share, and whether it is for the test."""
+        split, scope = self.job.split, Scope(chunk.columns, chunk.entries, self.definitions)
+        key = event_key(scope, split.by) if split.by else self._own_key(chunk)
         if split.folds:
-            return np.ones(len(key), bool)
+            return key, np.ones(len(key), bool)
         if isinstance(split.test, str):
-            return scope.passes(split.test)
-        return uniform_from_key(key, self.job.seed) < split.test
+            return key, scope.passes(split.test)
+        return key, uniform_from_key(key, self.job.seed) < split.test
+
+    def row_numbers(self, entries: range) -> Array:
+        """A number for each entry that no entry of another file has."""
+        return scramble(np.arange(entries.start, entries.stop) + (self.file_number << 40))
+
+    def _own_key(self, chunk: Chunk) -> Array:
+        if self.event_branch and chunk.entries.start == 0:
+            numbers = chunk.columns[self.event_branch][:JUDGED_ENTRIES]
+            self.event_branch = self.event_branch if _are_event_numbers(numbers) else None
+        if not self.event_branch:
+            return self.row_numbers(chunk.entries)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(chunk.columns[self.event_branch]).astype(np.int64).view(np.uint64)
 
 
-@dataclass
-class Splitter:
-    """Numbers the job's files, so that a row has one key in all the samples that it serves."""
+def by_row(values: Array, scope: Scope) -> Array:
+    """Values by entry as values by row, where rows may be objects."""
+    return values if scope.counts is None else np.repeat(values, scope.counts)
 
-    job: Job
-    numbers: dict[tuple[str, str | None], int] = field(default_factory=dict)
 
-    def for_file(self, source: Source, ntuple: Ntuple) -> FileSplit:
-        identity = os.path.realpath(source.path), ntuple.tree
-        number = self.numbers.setdefault(identity, len(self.numbers))
-        by_lower_case = {} if self.job.split.by else {b.lower(): b for b in ntuple.branches}
-        found = (by_lower_case[name] for name in EVENT_NUMBER_NAMES if name in by_lower_case)
-        return FileSplit(self.job, number, next(found, None))
+def scales_to_whole(selected: Array, tested: Array, group: Array) -> Array:
+    """For each sample, the factor from its test events to all, given the counts of both.
+
+    Samples of one `group` share a factor unless their test fractions clearly differ. A ROC curve
+    is then the same with the weights as given.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        common = (np.bincount(group, tested) / np.bincount(group, selected))[group]
+        alike = np.abs(tested - common * selected) <= 5 * np.sqrt(selected * common * (1 - common))
+        scale: Array = np.where(alike, 1 / common, selected / tested)
+    return np.where(np.isfinite(scale), scale, 1.0)
 
 
 def _are_event_numbers(values: object) -> bool:

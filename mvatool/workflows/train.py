@@ -1,20 +1,30 @@
-"""`mvatool train`: read the samples, fit each method, and write the results."""
+"""`mvatool train`: read the samples, fit each method that needs it, and write the results."""
 
 import logging
-import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+import numpy as np
 
-from mvatool.errors import UserError, located, suggest
+from mvatool.compose.fitting import one_blas_thread
+from mvatool.dataset import Dataset
+from mvatool.errors import UserError, located
+from mvatool.files import clear_leftovers
 from mvatool.job.loading import load_job
 from mvatool.model import weightfile
-from mvatool.threads import available_threads
-from mvatool.workflows.fitting import fit_model, training_sets
+from mvatool.model.model import Model
+from mvatool.workflows.checks import refuse_unusable, suspicious
+from mvatool.workflows.cluster import Cluster, check_cluster, open_cluster
+from mvatool.workflows.depfile import write_depfile
+from mvatool.workflows.fitting import Order, fit_models
+from mvatool.workflows.imports import imported_models
+from mvatool.workflows.provenance import Provenance
 from mvatool.workflows.reading import read_dataset
 from mvatool.workflows.results import Trained, write_results
+from mvatool.workflows.samples import Samples
+from mvatool.workflows.selection import refuse_idle_variations
 
 log = logging.getLogger(__name__)
 
@@ -26,27 +36,110 @@ def train(
     output: str | Path | None = None,
     settings: Sequence[str] = (),
     plots: bool = True,
+    report: bool = True,
+    retrain: bool = False,
+    skip_bad_files: bool = False,
+    depfile: str | Path | None = None,
+    dry_run: bool = False,
     threads: int | None = None,
+    cluster: str | None = None,
+    workers: int | None = None,
 ) -> dict[str, Any]:
-    """Run a job, given as a file or as a mapping, and return what summary.json holds."""
-    loaded, threads = load_job(job, settings), available_threads(threads)
-    for name in set(methods) - set(loaded.methods):
-        raise UserError(f"the job has no method '{name}'. {suggest(name, loaded.methods)}")
-    folder = Path(
-        output or loaded.folder / (loaded.output or Path("results", loaded.name).absolute())
-    )
-    dataset = read_dataset(loaded, threads)
-    with threadpool_limits(1):
-        sets = list(training_sets(loaded, dataset, threads))
-        trained = []
-        for name in methods or loaded.methods:
-            log.info("training %s", name)
-            started = time.perf_counter()
-            with located(f"method '{name}'"):
-                model = fit_model(loaded, name, dataset, sets)
-            seconds = time.perf_counter() - started
-            path = folder / "weights" / f"{name}{weightfile.SUFFIX}"
-            weightfile.save(model, path)
-            trained.append(Trained(model, path, seconds))
-        closure = sets[0].closure
-        return write_results(loaded, dataset, trained, closure, folder, plots, threads)
+    """Run a job, given as a file or as a mapping, and return what summary.json holds.
+
+    The keywords are the command's options. Without a report, or in a dry run, the result only
+    lists the "outputs".
+    """
+    loaded = load_job(job, settings).only(methods)
+    check_cluster(cluster, workers)
+    folder = Path(output or loaded.output_folder)
+    paths = {name: weight_path(folder, name) for name in loaded.methods}
+    outputs = list(paths.values())
+    if report:
+        outputs += [
+            folder / "scores.root",
+            *[folder / "report.html"] * plots,
+            folder / "summary.json",
+        ]
+    samples = Samples(loaded)
+    columns = samples.columns(imported_models(loaded), skip_bad_files)
+    if not skip_bad_files:
+        samples.check(columns, every_file=dry_run)
+    refuse_idle_variations(loaded, columns.expressions)
+    inputs = _inputs(job, samples)
+    refuse_overwriting(inputs, outputs)
+    if dry_run:
+        return {"outputs": list(map(str, outputs))}
+
+    with open_cluster(cluster, workers, threads) as runner, one_blas_thread():
+        dataset = read_dataset(samples, columns, runner, skip_bad_files)
+        refuse_unusable(loaded, dataset)
+        dataset = replace(dataset, warnings=tuple(suspicious(dataset)))
+        for note in dataset.notes:
+            log.info("%s", note)
+        for warning in dataset.warnings:
+            log.warning("Warning: %s", warning)
+        clear_leftovers(outputs)
+        trained = _train_or_reuse(samples, dataset, paths, runner, retrain)
+        for model in columns.imported:
+            weightfile.save(model, paths[model.name])
+            trained[model.name] = Trained(model, paths[model.name], None)
+        if depfile:
+            write_depfile(Path(depfile), outputs, inputs)
+        if not report:
+            return {"outputs": list(map(str, outputs))}
+        in_order = [trained[name] for name in loaded.methods]
+        recorded = next(iter(trained.values())).model.provenance.get("closure", {})
+        closure = np.array([recorded.get(name, np.nan) for name in loaded.samples])
+        return write_results(loaded, dataset, in_order, closure, folder, plots, runner.threads)
+
+
+def weight_path(folder: Path, method: str) -> Path:
+    return folder / "weights" / f"{method}{weightfile.SUFFIX}"
+
+
+def _inputs(job: str | Path | Mapping[str, Any], samples: Samples) -> list[str]:
+    imported = [str(samples.job.folder / each.file) for each in samples.job.imports.values()]
+    return [*([] if isinstance(job, Mapping) else [str(job)]), *samples.paths, *imported]
+
+
+def refuse_overwriting(inputs: list[str], outputs: list[Path]) -> None:
+    written = {path.resolve() for path in outputs}
+    for path in inputs:
+        if Path(path).resolve() in written:
+            raise UserError(
+                f"'{path}' is an input, and would be overwritten: choose another output"
+            )
+
+
+def _train_or_reuse(
+    samples: Samples, dataset: Dataset, paths: dict[str, Path], cluster: Cluster, retrain: bool
+) -> dict[str, Trained]:
+    job = samples.job
+    provenance, trained, orders = Provenance(job, dataset, samples.training_files), {}, []
+    for name, recipe in job.trained.items():
+        with located(f"method '{name}'"):
+            variables = recipe.options.inputs(dataset.variables[: dataset.own_variables])
+        order = Order(name, recipe, variables, provenance.of(recipe, variables))
+        if not retrain and (model := _unchanged(paths[name], order)):
+            log.info("%s is up to date", name)
+            paths[name].touch()
+            trained[name] = Trained(model, paths[name], None)
+        else:
+            orders.append(order)
+    for model, seconds in fit_models(job, dataset, orders, cluster):
+        weightfile.save(model, paths[model.name])
+        trained[model.name] = Trained(model, paths[model.name], seconds)
+        for member in model.members:
+            for warning in member.findings.warnings:
+                log.warning("Warning: %s: %s", model.name, warning)
+    return trained
+
+
+def _unchanged(path: Path, order: Order) -> Model | None:
+    try:
+        model = weightfile.load(path)
+    except UserError:
+        return None
+    same = model.provenance.get("fingerprint") == order.provenance["fingerprint"]
+    return model if same and model.name == order.name else None
