@@ -39,7 +39,7 @@ class ForestOptions(Options):
     )
     bins: Bins = 255
     cuts: int = Field(
-        4,
+        16,
         ge=1,
         le=255,
         description="Cuts that a node tries on each variable, evenly spaced from a random start.",

@@ -1,0 +1,41 @@
+"""The efficiencies of many sets of cuts, from one bit per event and cut."""
+
+from numba import float32, int32, uint64
+
+from mvatool.events import Array
+from mvatool.kernels.jit import inner, kernel
+
+
+@inner(allocates=False, forceinline=True)
+def _count_bits(word: int) -> int:
+    """LLVM knows this idiom, and uses the CPU's own instruction where there is one."""
+    word -= (word >> uint64(1)) & uint64(0x5555555555555555)
+    word = (word & uint64(0x3333333333333333)) + ((word >> uint64(2)) & uint64(0x3333333333333333))
+    word = (word + (word >> uint64(4))) & uint64(0x0F0F0F0F0F0F0F0F)
+    return int(int32((word * uint64(0x0101010101010101)) >> uint64(56)))
+
+
+@kernel(allocates=False, fastmath={"reassoc", "contract"})
+def sum_passing(selections: Array, passes: Array, weight: Array, scratch: Array, sums: Array) -> None:
+    """Each selection's passing weight: the OR of its boxes, each the AND of `passes[side, level]`.
+
+    All 64 events of a word have the same `weight`. Level 0 is no cut.
+    """
+    in_box, in_any, words = scratch[0], scratch[1], len(weight)
+    for number in range(len(selections)):
+        for i in range(words):
+            in_any[uint64(i)] = 0
+        for levels in selections[number]:
+            for i in range(words):
+                in_box[uint64(i)] = passes[0, 0, uint64(i)]
+            for side in range(len(levels)):
+                if levels[side]:
+                    bits = passes[side, levels[side]]
+                    for i in range(words):
+                        in_box[uint64(i)] &= bits[uint64(i)]
+            for i in range(words):
+                in_any[uint64(i)] |= in_box[uint64(i)]
+        total = float32(0)
+        for i in range(words):
+            total += float32(int32(_count_bits(in_any[uint64(i)]))) * weight[uint64(i)]
+        sums[number] = total

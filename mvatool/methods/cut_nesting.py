@@ -1,0 +1,65 @@
+"""From good selections at each efficiency to a chain of them, each inside the one before."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvatool.events import Array
+from mvatool.methods.cut_space import CutSpace
+
+# A working point must differ from its neighbours by this many effective events.
+FEWEST_EVENTS = 4
+SWEEPS = 2
+# Each cut by which it differs from the looser one must gain this many standard errors of area.
+PRICE_OF_A_CUT = 0.05
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    selection: Array
+    efficiency: Array  # signal, background
+    area: float = 0.0  # what it added to the area under the ROC curve
+
+
+def nested(space: CutSpace, pool: Array, most: int, vary: Callable[[Array], Array] | None) -> Array:
+    """At most `most` selections, loosest first, for a large area under the ROC curve.
+
+    The best of the pool comes first. Then the pool is confined to lie between two neighbours, and
+    its best member there joins them. `vary` gives variations of a selection, to be tried as well.
+    """
+
+    def between(outer: Point, inner: Point, candidates: Array = pool) -> Point:
+        best = _best_between(space, candidates, outer, inner)
+        for _ in range(2 if vary else 0):
+            variations = np.concatenate([best.selection[None], vary(best.selection)])
+            best = _best_between(space, variations, outer, inner)
+        return best
+
+    nothing = Point(np.broadcast_to(space.tightest, pool.shape[1:]), np.zeros(2))
+    chain = [Point(np.zeros_like(pool[0]), np.ones(2)), nothing]
+    offers = [between(*chain)]
+    while len(chain) < most + 2:
+        gap = int(np.argmax([offer.area for offer in offers]))
+        if offers[gap].area <= 0:
+            break
+        chain.insert(gap + 1, offers[gap])
+        offers[gap : gap + 1] = (between(*chain[k : k + 2]) for k in (gap, gap + 1))
+    for _ in range(SWEEPS):
+        for k in range(1, len(chain) - 1):
+            candidates = np.concatenate([chain[k].selection[None], pool])
+            chain[k] = between(chain[k - 1], chain[k + 1], candidates)
+    return np.array([point.selection for point in chain])[1:-1]
+
+
+def _best_between(space: CutSpace, candidates: Array, outer: Point, inner: Point) -> Point:
+    confined = candidates.clip(outer.selection, inner.selection)
+    efficiency = space.efficiencies(confined)
+    gained, span = efficiency - inner.efficiency[:, None], outer.efficiency - inner.efficiency
+    area = (gained[0] * span[1] - gained[1] * span[0]) / 2
+    # The area's standard error, were the events between the two neighbours all alike.
+    error = np.sqrt(span.prod() * (span[::-1] / space.effective).sum()) / 4
+    area -= PRICE_OF_A_CUT * error * np.count_nonzero(confined != outer.selection, axis=(1, 2))
+    events = space.effective @ gained
+    area[np.minimum(events, space.effective @ span - events) < FEWEST_EVENTS] = -1
+    best = area.argmax()
+    return Point(confined[best], efficiency[:, best], area[best])
