@@ -9,7 +9,6 @@ from mvatool.errors import UserError
 from mvatool.formula.definitions import Definitions
 from mvatool.formula.functions import OPERATIONS
 from mvatool.formula.grammar import parse
-from mvatool.formula.names import expand
 from mvatool.formula.nodes import (
     COMPARISONS,
     REDUCTIONS,
@@ -22,11 +21,12 @@ from mvatool.formula.nodes import (
 )
 from mvatool.formula.printing import to_text
 from mvatool.formula.resolving import CONSTANTS, SPECIAL
+from mvatool.formula.translation import expand
 
 # These hand NaN and infinity on, so that a test of their result covers their arguments.
 _TRANSPARENT = frozenset({"+", "-", "*", "negative", "abs", "()", "cast"})
 _INFINITE = "1e308"
-_LOGIC = frozenset({"&&", "||", "?:", "Alt$", "isnan", "isfinite"})
+_LOGIC = frozenset({"&&", "||", "?:", "Alt$", "isnan", "isinf", "isfinite"})
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _presence(of: Guarded, wanted: bool) -> Guarded:
 
 
 def _logic(op: str, args: list[Guarded]) -> Guarded:
-    if op in ("isnan", "isfinite"):
+    if op in ("isnan", "isinf", "isfinite"):
         return _presence(args[0], wanted=op == "isfinite")
     if op == "Alt$":
         op, args = "?:", [_presence(args[0], wanted=True), replace(args[0], guards=()), args[1]]
