@@ -1,20 +1,69 @@
-"""Open models."""
+"""Open models: our own weight files, the folders that `train` writes, and other tools' files."""
 
+import hashlib
 import json
 from pathlib import Path
 
+from mvatool.errors import UserError, located
 from mvatool.model import weightfile
 from mvatool.model.model import Model
 
-
-def load(path: str | Path) -> Model:
-    """The model in a weight file; its `predict` maps branches to scores."""
-    return weightfile.load(Path(path))
+ZIP_SIGNATURE = b"PK"
 
 
-def load_models(path: Path) -> list[Model]:
+def load(path: str | Path, signal_efficiency: float | None = None) -> Model:
+    """The model in a file; its `predict` maps branches to scores.
+
+    The file is a weight file of ours or of TMVA's, XGBoost's JSON or LightGBM's text. Only TMVA's
+    Cuts uses `signal_efficiency`, to choose its working point.
+    """
+    path = Path(path)
+    if path.is_dir():
+        files = ", ".join(str(file) for file in _listed_files(path))
+        raise UserError(f"'{path}' is a folder. Name one of its weight files: {files}")
+    try:
+        with path.open("rb") as file:
+            signature = file.read(len(ZIP_SIGNATURE))
+    except OSError as error:
+        raise UserError(f"cannot read the model '{path}': {error.strerror}") from None
+    if signature == ZIP_SIGNATURE or path.suffix == ".npz":
+        return weightfile.load(path)
+    from mvatool.interop.reading import read_model
+
+    return read_model(path, signal_efficiency)
+
+
+def load_models(path: Path, signal_efficiency: float | None = None) -> list[Model]:
     """The model in a file, or those that the summary in a `train` output folder lists."""
     if not path.is_dir():
-        return [load(path)]
-    summary = json.loads((path / "summary.json").read_text())
-    return [load(path / method["weight_file"]) for method in summary["methods"].values()]
+        return [load(path, signal_efficiency)]
+    models = []
+    for file, digest in _listed_files(path).items():
+        with located(str(path / "summary.json")):
+            if not file.is_file():
+                raise UserError(f"it lists '{file}', which is not there")
+            if hashlib.sha256(file.read_bytes()).hexdigest() != digest:
+                raise UserError(
+                    f"'{file}' has changed since this summary was written. Run `mvatool train` "
+                    "again, or name the weight file itself."
+                )
+        models.append(load(file))
+    return models
+
+
+def _listed_files(folder: Path) -> dict[Path, str]:
+    """The weight files of a finished run, with their hashes."""
+    summary = folder / "summary.json"
+    if not summary.is_file():
+        raise UserError(
+            f"the folder '{folder}' has no summary.json, so no run of `mvatool train` has finished "
+            "there. Name its output folder, or a weight file."
+        )
+    try:
+        methods = json.loads(summary.read_bytes())["methods"].values()
+        files = {folder / method["weight_file"]: method["sha256"] for method in methods}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise UserError(f"'{summary}' is not a summary of `mvatool train` ({error!r})") from error
+    if not files:
+        raise UserError(f"'{summary}' lists no methods")
+    return files

@@ -1,0 +1,160 @@
+"""A TMVA weight file as a model that gives what TMVA::Reader gives."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvatool.errors import UserError, located
+from mvatool.formula import Variable
+from mvatool.interop.source import imported, limit, read_text, unsupported
+from mvatool.interop.tmva import transforms
+from mvatool.interop.tmva.bdt import read_bdt
+from mvatool.interop.tmva.document import Setup, label, parse, position
+from mvatool.interop.tmva.networks import read_dense, read_mlp
+from mvatool.interop.tmva.simple import read_cuts, read_likelihood, read_linear
+from mvatool.model.combinations import Chain, Regions, Stack
+from mvatool.model.foreign import Override
+from mvatool.model.linear import Affine
+from mvatool.model.links import Link
+from mvatool.model.model import Model
+from mvatool.model.predictor import Predictor, require
+
+NAN_RESPONSE = -999.0
+MOST_MEMBERS = 1000
+READERS = {
+    "BDT": read_bdt,
+    "MLP": read_mlp,
+    "DNN": read_dense,
+    "DL": read_dense,
+    "Fisher": read_linear,
+    "LD": read_linear,
+}
+
+
+def read_tmva(text: str, path: Path, signal_efficiency: float | None) -> Model:
+    setup = Setup(parse(text))
+    variables, fold_by = _variables(setup), []
+    if setup.kind == "Category":
+        predictors = [_category(setup, variables, signal_efficiency)]
+    elif setup.kind == "CrossValidation":
+        predictors = [_method(fold, signal_efficiency) for fold in _folds(setup, path)]
+        if setup.weights.get("OutputEnsembling", "None").lower() == "avg":
+            predictors = [_mean(setup, predictors)]
+        else:
+            fold_by = [_fold_expression(setup, len(predictors))]
+    else:
+        predictors = [_method(setup, signal_efficiency)]
+    if setup.task == "classification":
+        predictors = [Override(each, len(setup.variables), NAN_RESPONSE) for each in predictors]
+    link: Link = "softmax" if setup.task == "multiclass" else "identity"
+    about = _provenance(setup)
+    return imported(
+        setup.title, setup.task, variables, predictors, link, setup.scores, about, fold_by
+    )
+
+
+def _variables(setup: Setup) -> list[Variable]:
+    uses = Counter(each.attrib["Expression"] for each in setup.variables)
+    variables = []
+    for each in setup.variables:
+        name, expression = label(each), each.attrib["Expression"]
+        # AddVariablesArray repeats the expression, and numbers only the internal name.
+        if uses[expression] > 1 and (index := re.search(r"\[\d+\]$", each.get("Internal", ""))):
+            name = expression = expression + index[0]
+        variables.append(Variable(name, expression, unit=each.get("Unit", "")))
+    return variables
+
+
+def _provenance(setup: Setup) -> dict[str, Any]:
+    release = setup.info.get("TMVA Release", "").partition(" ")[0]
+    return {
+        "tool": f"TMVA {release}".strip(),
+        "method": setup.kind,
+        "options": setup.options,
+        "info": setup.info,
+    }
+
+
+def _method(setup: Setup, signal_efficiency: float | None) -> Predictor:
+    if setup.kind == "Likelihood":
+        return read_likelihood(setup)
+    if setup.kind == "Cuts":
+        return Chain.of(*transforms.of_variables(setup), read_cuts(setup, signal_efficiency))
+    if setup.kind not in READERS:
+        raise unsupported(
+            f"TMVA's method '{setup.kind}'. It reads {', '.join(READERS)}, Likelihood and Cuts, "
+            "alone, in a Category or from cross-validation."
+        )
+    after = transforms.back_to_targets(setup) if setup.task == "regression" else []
+    return Chain.of(*transforms.of_variables(setup), READERS[setup.kind](setup), *after)
+
+
+def _category(setup: Setup, variables: list[Variable], efficiency: float | None) -> Predictor:
+    """Appends to `variables` each category's cut, and any spectators that its method reads."""
+    declared, flags, members = list(setup.variables), [], []
+    limit(len(setup.weights), MOST_MEMBERS, "categories")
+    for member in map(Setup, setup.weights):
+        require(member.task == setup.task, "a category has another AnalysisType")
+        for each in member.variables:
+            if each.get("Expression") not in {known.get("Expression") for known in declared}:
+                declared.append(each)
+                variables.append(Variable(label(each), each.attrib["Expression"]))
+        rows = [position(declared, each.attrib["Expression"]) for each in member.variables]
+        members.append(Chain.of(transforms.select(rows), _method(member, efficiency)))
+    for member in map(Setup, setup.weights):
+        cut = member.element.attrib["Cut"].strip() or "1"
+        flags.append(len(variables))
+        variables.append(Variable(f"in category {len(flags)}", f"({cut})>0.5"))
+    outside = np.full(len(setup.scores), 0.0 if setup.task == "classification" else np.nan)
+    return Regions(np.array(flags, np.int32), tuple(members), outside)
+
+
+def _folds(setup: Setup, path: Path) -> list[Setup]:
+    """Each has a file of its own, beside this one."""
+    given = setup.weights.attrib
+    stem = f"{given['JobName']}_{given['EncapsulatedMethodName']}"
+    require(Path(stem).name == stem, "the names of its folds' files lead out of its folder")
+    folds = []
+    for number in range(limit(int(given["NumFolds"]), MOST_MEMBERS, "folds")):
+        file = path.with_name(f"{stem}_fold{number + 1}.weights.xml")
+        zipped = file.with_name(f"{file.name}.gz")
+        with located(f"fold {number + 1}"):
+            if not file.is_file() and not zipped.is_file():
+                raise UserError(f"its file '{file.name}' must be in the same folder")
+            fold = Setup(parse(read_text(file if file.is_file() else zipped)))
+            same = _variables(fold) == _variables(setup) and fold.task == setup.task
+            require(same, "this file is from another training")
+        folds.append(fold)
+    return folds
+
+
+def _mean(setup: Setup, folds: list[Predictor]) -> Predictor:
+    if setup.task == "multiclass":
+        raise unsupported("multiclass folds with OutputEnsembling=Avg, which TMVA sums wrongly")
+    outputs = len(setup.scores)
+    average = Affine(np.tile(np.eye(outputs), len(folds)) / len(folds), np.zeros(outputs))
+    return Chain.of(Stack(tuple(folds)), average)
+
+
+def _fold_expression(setup: Setup, folds: int) -> str:
+    """SplitExpr with each [spectator] written out, and rounded to float32 as the Reader has it."""
+
+    def written_out(parameter: re.Match[str]) -> str:
+        if parameter[1] in ("NumFolds", "numFolds"):
+            return str(folds)
+        titled = [each for each in setup.spectators if each.get("Title") == parameter[1]]
+        spectator = titled[0] if titled else setup.spectators[position(setup.spectators, parameter[1])]
+        value = f"({spectator.attrib['Expression']})"
+        # Veltkamp's splitting keeps the leading 24 of a double's 53 bits.
+        spread = f"{value}*{2**29 + 1}.0"
+        return f"({spread}-({spread}-{value}))"
+
+    if not (expression := setup.weights.get("SplitExpr", "").strip()):
+        raise UserError(
+            "its folds were drawn at random, so nothing says which one scores an event. Apply one "
+            "fold's file, or train with SplitExpr or OutputEnsembling=Avg."
+        )
+    return re.sub(r"\[([^\[\]]+)\]", written_out, expression)
