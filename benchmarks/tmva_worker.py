@@ -42,7 +42,10 @@ def train(request):
 
 
 def train_once(loader, options, request):
-    factory, booked = TMVA.Factory("job", options), {}
+    # Only a Category needs the file of monitoring histograms, which costs time to fill.
+    has_category = any(kind == "Category" for kind, _ in request["methods"].values())
+    output = [ROOT.TFile.Open("output.root", "RECREATE")] if has_category else []
+    factory, booked = TMVA.Factory("job", *output, options), {}
     for name, (kind, settings) in request["methods"].items():
         is_category = kind == "Category"
         booked[name] = factory.BookMethod(loader, kind, name, "" if is_category else settings)

@@ -4,6 +4,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,14 @@ from mvatool.model.predictor import Predictor
 MOST_BYTES = 500_000_000  # after decompression
 MOST_VARIABLES = 5000
 MOST_OUTPUTS = 1000
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What a TMVA file leaves to whoever applies it."""
+
+    signal_efficiency: float | None = None  # chooses the working point of Cuts
+    as_trained: bool = False  # do not repeat the known faults of today's Reader
 
 
 def read_text(path: Path) -> str:

@@ -11,10 +11,15 @@ from mvatool.model.predictor import Predictor, require, require_array
 from mvatool.threads import blocks
 
 
+def _within(share: Array, margin: float) -> Array:
+    """TMVA's way to keep a share off 0 and 1, which puts NaN at the bottom."""
+    return np.asarray(np.minimum(np.fmax(share, margin), 1 - margin))
+
+
 def _normal_quantile(share: Array) -> Array:
     from scipy.special import ndtri
 
-    return np.asarray(ndtri(np.clip(share, 5e-9, 1 - 5e-9)))
+    return np.asarray(ndtri(_within(share, 5e-9)))
 
 
 def _normal_share(pull: Array) -> Array:
@@ -31,7 +36,7 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "softsign": lambda x: x / (1 + np.abs(x)),
     "bell": lambda x: np.exp(-x * x),
     "zero_is_missing": lambda x: np.where(np.abs(x) <= np.float32(1e-35), np.nan, x),
-    "share": lambda x: np.clip(x, 1e-9, 1 - 1e-9),
+    "share": lambda x: _within(x, 1e-9),
     "normal_quantile": _normal_quantile,
     "normal_share": _normal_share,
 }

@@ -11,32 +11,33 @@ from mvatool.model.model import Model
 ZIP_SIGNATURE = b"PK"
 
 
-def load(path: str | Path, signal_efficiency: float | None = None) -> Model:
+def load(
+    path: str | Path, signal_efficiency: float | None = None, as_trained: bool = False
+) -> Model:
     """The model in a file; its `predict` maps branches to scores.
 
     The file is a weight file of ours or of TMVA's, XGBoost's JSON or LightGBM's text. Only TMVA's
-    Cuts uses `signal_efficiency`, to choose its working point.
+    Cuts uses `signal_efficiency`, to choose its working point. In two cases today's TMVA::Reader
+    does not apply the model that was trained; we warn and do as it does, unless `as_trained`.
     """
     path = Path(path)
     if path.is_dir():
         files = ", ".join(str(file) for file in _listed_files(path))
         raise UserError(f"'{path}' is a folder. Name one of its weight files: {files}")
-    try:
-        with path.open("rb") as file:
-            signature = file.read(len(ZIP_SIGNATURE))
-    except OSError as error:
-        raise UserError(f"cannot read the model '{path}': {error.strerror}") from None
-    if signature == ZIP_SIGNATURE or path.suffix == ".npz":
+    if _is_ours(path):
         return weightfile.load(path)
     from mvatool.interop.reading import read_model
+    from mvatool.interop.source import Wishes
 
-    return read_model(path, signal_efficiency)
+    return read_model(path, Wishes(signal_efficiency, as_trained))
 
 
-def load_models(path: Path, signal_efficiency: float | None = None) -> list[Model]:
+def load_models(
+    path: Path, signal_efficiency: float | None = None, as_trained: bool = False
+) -> list[Model]:
     """The model in a file, or those that the summary in a `train` output folder lists."""
     if not path.is_dir():
-        return [load(path, signal_efficiency)]
+        return [load(path, signal_efficiency, as_trained)]
     models = []
     for file, digest in _listed_files(path).items():
         with located(str(path / "summary.json")):
@@ -49,6 +50,25 @@ def load_models(path: Path, signal_efficiency: float | None = None) -> list[Mode
                 )
         models.append(load(file))
     return models
+
+
+def model_files(path: Path) -> list[Path]:
+    """Every file that `load_models` reads."""
+    if path.is_dir():
+        return [path / "summary.json", *_listed_files(path)]
+    if _is_ours(path):
+        return [path]
+    from mvatool.interop.reading import files_read
+
+    return files_read(path)
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(ZIP_SIGNATURE)) == ZIP_SIGNATURE or path.suffix == ".npz"
+    except OSError as error:
+        raise UserError(f"cannot read the model '{path}': {error.strerror}") from None
 
 
 def _listed_files(folder: Path) -> dict[Path, str]:

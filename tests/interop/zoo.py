@@ -18,7 +18,10 @@ CLASSIFIERS = {
     "real_ada": ("BDT", f"{FEW}:BoostType=RealAdaBoost"),
     "bagging_uniform": ("BDT", f"{FEW}:BoostType=Bagging:VarTransform=U"),
     "grad_subset": ("BDT", f"{FEW}:BoostType=Grad:VarTransform=N(a,c)+D(c,a,n)"),
-    "grad_fisher": ("BDT", f"{FEW}:BoostType=Grad:UseFisherCuts:MinLinCorrForFisher=0.5:MinNodeSize=10"),
+    "grad_fisher": (
+        "BDT",
+        f"{FEW}:BoostType=Grad:UseFisherCuts:MinLinCorrForFisher=0.5:MinNodeSize=10",
+    ),
     "pruned": ("BDT", "NTrees=3:MaxDepth=8:PruneMethod=CostComplexity:PruneStrength=5"),
     "preselected": ("BDT", f"{FEW}:DoPreselection"),
     "grad_preselected": ("BDT", f"{FEW}:BoostType=Grad:DoPreselection"),
@@ -29,8 +32,8 @@ CLASSIFIERS = {
     "mlp_relu": ("MLP", f"{MLP}:NeuronType=ReLU:VarTransform=N"),
     "mlp_radial": ("MLP", f"{MLP}:NeuronType=radial:VarTransform=D"),
     "mlp_linear": ("MLP", f"{MLP}:NeuronType=linear:VarTransform=N"),
-    "mlp_squares": ("MLP", f"{MLP}:NeuronInputType=sqsum:VarTransform=N"),
-    "mlp_sizes": ("MLP", f"{MLP}:NeuronInputType=abssum:VarTransform=N"),
+    "mlp_squares": ("MLP", f"{MLP}:NeuronInputType=sqsum:LearningRate=1e-9:VarTransform=N"),
+    "mlp_sizes": ("MLP", f"{MLP}:NeuronInputType=abssum:LearningRate=1e-9:VarTransform=N"),
     "dl": ("DL", f"{DL}RELU|8,TANH|8,SIGMOID|4,LINEAR"),
     "dl_rare": ("DL", f"{DL}SYMMRELU|8,SOFTSIGN|8,GAUSS|8,LINEAR"),
     "dl_normalised": ("DL", f"{DL}DENSE|8|RELU,BNORM,DENSE|4|TANH,DENSE|1|LINEAR"),
@@ -38,12 +41,14 @@ CLASSIFIERS = {
     "histograms": ("Likelihood", f"{PDF}Spline0:NSmooth=0"),
     "lines": ("Likelihood", f"{PDF}Spline1:NSmooth=2:VarTransform=G"),
     "parabolas": ("Likelihood", f"{PDF}Spline2:NSmooth=5:TransformOutput:VarTransform=D"),
-    "cubics": ("Likelihood", f"{PDF}Spline3:MinNSmooth=1:MaxNSmooth=4"),
+    "cubics": ("Likelihood", f"{PDF}Spline3:NSmooth=1"),
+    "by_error": ("Likelihood", f"{PDF}Spline2:MinNSmooth=1:MaxNSmooth=4:TransformOutput"),
     "quintics": ("Likelihood", f"{PDF}Spline5:NSmooth=1:VarTransform=P"),
     "kde": ("Likelihood", "NAvEvtPerBin=100:PDFInterpol=KDE:KDEborder=Mirror"),
+    "renormalised_kde": ("Likelihood", "NAvEvtPerBin=100:PDFInterpol=KDE:KDEborder=Renorm"),
     "adaptive_kde": (
         "Likelihood",
-        "NAvEvtPerBin=100:PDFInterpol=KDE:KDEiter=Adaptive:KDEFineFactor=0.3:KDEborder=Renorm",
+        "NAvEvtPerBin=100:PDFInterpol=KDE:KDEiter=Adaptive:KDEFineFactor=0.3",
     ),
     "cuts": ("Cuts", "FitMethod=MC:SampleSize=2000:VarProp=FSmart"),
     "cuts_decorrelated": ("Cuts", "FitMethod=MC:SampleSize=2000:VarProp=FSmart:VarTransform=D"),
@@ -54,6 +59,7 @@ CATEGORIES = {
         [
             ("abs(eta)<=0.5 && a>-1", "c:a", "Fisher", "VarTransform=N"),
             ("abs(eta)>0.5 && eta<1.5", "total:c:n", "BDT", f"{FEW}:BoostType=Grad"),
+            ("eta>1.5 && eta<2", "n:total", "BDT", f"{FEW}:VarTransform=D"),
         ],
     )
 }
@@ -73,7 +79,7 @@ REGRESSION = {
     "ld_decorrelated": ("LD", "VarTransform=D,P"),
     "dl_regression": ("DL", f"ErrorStrategy=SUMOFSQUARES:{DL}TANH|8,LINEAR"),
 }
-TWO_TARGETS = {"mlp_two": ("MLP", f"{MLP}:VarTransform=N"), "ld_two": ("LD", "")}
+TWO_TARGETS = {"mlp_two": ("MLP", f"{MLP}:VarTransform=N")}
 FOLDED = "NumFolds=3:SplitType=Deterministic:SplitExpr=int(fabs([event]))%int([NumFolds])"
 NAMES = [*CLASSIFIERS, *CATEGORIES, *MULTICLASS, *REGRESSION, *TWO_TARGETS, "folds", "fold_mean"]
 

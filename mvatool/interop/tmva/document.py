@@ -1,5 +1,6 @@
 """TMVA's XML: parsing it safely, and the parts that all its methods have."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from xml.etree import ElementTree
@@ -9,8 +10,10 @@ import numpy as np
 
 from mvatool.errors import UserError
 from mvatool.events import Array, Task
-from mvatool.interop.source import MOST_OUTPUTS, MOST_VARIABLES, limit
+from mvatool.interop.source import MOST_OUTPUTS, MOST_VARIABLES, Wishes, limit
 from mvatool.model.predictor import require
+
+log = logging.getLogger(__name__)
 
 MOST_TAGS = 5_000_000
 TRUE = ("true", "t", "1", "ktrue")
@@ -49,6 +52,18 @@ class Setup:
     """One method: a whole file's, or a member of a Category."""
 
     element: Element
+    wishes: Wishes = Wishes()
+
+    def repeats_fault(self, fault: str) -> bool:
+        """Whether to do as the Reader does where it departs from the model that was trained."""
+        if not self.wishes.as_trained:
+            log.warning(
+                "%s: today's TMVA::Reader %s. These scores repeat that, so they are the Reader's "
+                "but not the trained model's; --as-trained gives those.",
+                self.title,
+                fault,
+            )
+        return not self.wishes.as_trained
 
     @property
     def kind(self) -> str:

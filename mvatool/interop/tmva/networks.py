@@ -20,7 +20,10 @@ RARE_ACTIVATIONS = {4: "abs", 5: "softsign", 6: "bell"}
 
 
 def read_mlp(setup: Setup) -> Predictor:
-    wanted, combination = setup.option("NeuronType", "sigmoid"), setup.option("NeuronInputType", "sum")
+    wanted, combination = (
+        setup.option("NeuronType", "sigmoid"),
+        setup.option("NeuronInputType", "sum"),
+    )
     hidden = next((name for name in NEURON_TYPES if name == wanted), None)
     if hidden is None or combination not in ("sum", "sqsum", "abssum"):
         raise unsupported(f"an MLP with NeuronType={wanted} and NeuronInputType={combination}")
@@ -31,7 +34,8 @@ def read_mlp(setup: Setup) -> Predictor:
     require(layers, "the network has no layers")
     steps: list[Predictor] = []
     for layer in layers:
-        table = np.array([numbers(neuron) for neuron in layer.findall("Neuron")]).T
+        table = np.array([numbers(neuron) for neuron in layer.findall("Neuron")], np.float32)
+        table = table.T.astype(float)
         if combination != "sum":
             steps.append(Elementwise("square" if combination == "sqsum" else "abs"))
             table = steps[-1].predict(table)
@@ -41,9 +45,10 @@ def read_mlp(setup: Setup) -> Predictor:
 
 def read_dense(setup: Setup) -> Predictor:
     steps: list[Predictor] = []
+    linear = setup.kind == "DNN" and setup.repeats_fault("leaves out the activations of a DNN")
     for layer in setup.weights:
         if layer.tag in ("Layer", "DenseLayer"):
-            _add_dense(steps, layer)
+            _add_dense(steps, layer, 0 if linear else int(layer.attrib["ActivationFunction"]))
         elif layer.tag == "BatchNormLayer":
             steps.append(_batch_normalisation(layer))
         else:
@@ -68,8 +73,8 @@ def _add_layer(steps: list[Predictor], weights: Array, biases: Array, name: Acti
     steps.append(Network(all_weights, all_biases, (*before.activations, name)))
 
 
-def _add_dense(steps: list[Predictor], layer: Element) -> None:
-    biases, number = numbers(child(layer, "Biases")), int(layer.attrib["ActivationFunction"])
+def _add_dense(steps: list[Predictor], layer: Element, number: int) -> None:
+    biases = numbers(child(layer, "Biases"))
     if number not in DENSE_ACTIVATIONS.keys() | RARE_ACTIVATIONS.keys():
         raise unsupported(f"a layer with ActivationFunction {number}")
     weights = numbers(child(layer, "Weights")).reshape(len(biases), -1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mvatool.errors import UserError, located
 from mvatool.formula import Variable
-from mvatool.interop.source import imported, limit, read_text, unsupported
+from mvatool.interop.source import Wishes, imported, limit, read_text, unsupported
 from mvatool.interop.tmva import transforms
 from mvatool.interop.tmva.bdt import read_bdt
 from mvatool.interop.tmva.document import Setup, label, parse, position
@@ -31,26 +31,30 @@ READERS = {
     "DL": read_dense,
     "Fisher": read_linear,
     "LD": read_linear,
+    "Cuts": read_cuts,
 }
 
 
-def read_tmva(text: str, path: Path, signal_efficiency: float | None) -> Model:
-    setup = Setup(parse(text))
+def read_tmva(text: str, path: Path, wishes: Wishes) -> Model:
+    setup = Setup(parse(text), wishes)
     variables, fold_by = _variables(setup), []
     if setup.kind == "Category":
-        predictors = [_category(setup, variables, signal_efficiency)]
+        predictors = [_category(setup, variables)]
     elif setup.kind == "CrossValidation":
-        predictors = [_method(fold, signal_efficiency) for fold in _folds(setup, path)]
+        files = _fold_files(setup, path)
+        predictors = [_method(_fold(setup, file)) for file in files]
         if setup.weights.get("OutputEnsembling", "None").lower() == "avg":
             predictors = [_mean(setup, predictors)]
         else:
             fold_by = [_fold_expression(setup, len(predictors))]
     else:
-        predictors = [_method(setup, signal_efficiency)]
-    if setup.task == "classification":
-        predictors = [Override(each, len(setup.variables), NAN_RESPONSE) for each in predictors]
+        predictors = [_method(setup)]
+    if setup.kind in ("Category", "CrossValidation"):
+        predictors = [_guarded(setup, predictor) for predictor in predictors]
     link: Link = "softmax" if setup.task == "multiclass" else "identity"
     about = _provenance(setup)
+    if any(kind.startswith("Cuts::") for kind in _methods_within(setup)):
+        about["signal_efficiency"] = wishes.signal_efficiency
     return imported(
         setup.title, setup.task, variables, predictors, link, setup.scores, about, fold_by
     )
@@ -68,6 +72,12 @@ def _variables(setup: Setup) -> list[Variable]:
     return variables
 
 
+def _methods_within(setup: Setup) -> list[str]:
+    members = (member.get("Method", "") for member in setup.weights.findall("SubMethod"))
+    in_folds = setup.weights.get("EncapsulatedMethodTypeName")
+    return [f"{setup.kind}::", f"{in_folds}::", *members]
+
+
 def _provenance(setup: Setup) -> dict[str, Any]:
     release = setup.info.get("TMVA Release", "").partition(" ")[0]
     return {
@@ -78,32 +88,46 @@ def _provenance(setup: Setup) -> dict[str, Any]:
     }
 
 
-def _method(setup: Setup, signal_efficiency: float | None) -> Predictor:
+def _method(setup: Setup) -> Predictor:
+    """The Reader looks for NaN only after the transforms."""
     if setup.kind == "Likelihood":
-        return read_likelihood(setup)
-    if setup.kind == "Cuts":
-        return Chain.of(*transforms.of_variables(setup), read_cuts(setup, signal_efficiency))
+        before, method = read_likelihood(setup)
+        return Chain.of(before, _guarded(setup, method))
     if setup.kind not in READERS:
         raise unsupported(
-            f"TMVA's method '{setup.kind}'. It reads {', '.join(READERS)}, Likelihood and Cuts, "
+            f"TMVA's method '{setup.kind}'. It reads {', '.join(READERS)} and Likelihood, "
             "alone, in a Category or from cross-validation."
         )
     after = transforms.back_to_targets(setup) if setup.task == "regression" else []
-    return Chain.of(*transforms.of_variables(setup), READERS[setup.kind](setup), *after)
+    return Chain.of(
+        *transforms.of_variables(setup), _guarded(setup, READERS[setup.kind](setup)), *after
+    )
 
 
-def _category(setup: Setup, variables: list[Variable], efficiency: float | None) -> Predictor:
+def _guarded(setup: Setup, method: Predictor) -> Predictor:
+    is_checked = setup.task == "classification"
+    return Override(method, len(setup.variables), NAN_RESPONSE) if is_checked else method
+
+
+def _category(setup: Setup, variables: list[Variable]) -> Predictor:
     """Appends to `variables` each category's cut, and any spectators that its method reads."""
     declared, flags, members = list(setup.variables), [], []
     limit(len(setup.weights), MOST_MEMBERS, "categories")
-    for member in map(Setup, setup.weights):
+    for member in (Setup(element, setup.wishes) for element in setup.weights):
         require(member.task == setup.task, "a category has another AnalysisType")
         for each in member.variables:
             if each.get("Expression") not in {known.get("Expression") for known in declared}:
                 declared.append(each)
                 variables.append(Variable(label(each), each.attrib["Expression"]))
         rows = [position(declared, each.attrib["Expression"]) for each in member.variables]
-        members.append(Chain.of(transforms.select(rows), _method(member, efficiency)))
+        first = list(range(len(rows)))
+        untransformed_trees = (
+            member.kind == "BDT" and member.element.find("Transformations/*") is None
+        )
+        fault = "gives these trees the Category's first variables instead of their own"
+        if untransformed_trees and rows != first and member.repeats_fault(fault):
+            rows = first
+        members.append(Chain.of(transforms.select(rows), _method(member)))
     for member in map(Setup, setup.weights):
         cut = member.element.attrib["Cut"].strip() or "1"
         flags.append(len(variables))
@@ -112,23 +136,30 @@ def _category(setup: Setup, variables: list[Variable], efficiency: float | None)
     return Regions(np.array(flags, np.int32), tuple(members), outside)
 
 
-def _folds(setup: Setup, path: Path) -> list[Setup]:
-    """Each has a file of its own, beside this one."""
-    given = setup.weights.attrib
+def companions(text: str, path: Path) -> list[Path]:
+    """The other files that this one needs."""
+    return _fold_files(Setup(parse(text)), path) if 'Method="CrossValidation' in text else []
+
+
+def _fold_files(setup: Setup, path: Path) -> list[Path]:
+    given, files = setup.weights.attrib, []
     stem = f"{given['JobName']}_{given['EncapsulatedMethodName']}"
     require(Path(stem).name == stem, "the names of its folds' files lead out of its folder")
-    folds = []
     for number in range(limit(int(given["NumFolds"]), MOST_MEMBERS, "folds")):
-        file = path.with_name(f"{stem}_fold{number + 1}.weights.xml")
-        zipped = file.with_name(f"{file.name}.gz")
-        with located(f"fold {number + 1}"):
-            if not file.is_file() and not zipped.is_file():
-                raise UserError(f"its file '{file.name}' must be in the same folder")
-            fold = Setup(parse(read_text(file if file.is_file() else zipped)))
-            same = _variables(fold) == _variables(setup) and fold.task == setup.task
-            require(same, "this file is from another training")
-        folds.append(fold)
-    return folds
+        name = f"{stem}_fold{number + 1}.weights.xml"
+        found = [file for file in map(path.with_name, (name, f"{name}.gz")) if file.is_file()]
+        if not found:
+            raise UserError(f"the file '{name}' of one of its folds must be in the same folder")
+        files.append(found[0])
+    return files
+
+
+def _fold(setup: Setup, file: Path) -> Setup:
+    with located(file.name):
+        fold = Setup(parse(read_text(file)), setup.wishes)
+        same = _variables(fold) == _variables(setup) and fold.task == setup.task
+        require(same, "this fold is from another training")
+    return fold
 
 
 def _mean(setup: Setup, folds: list[Predictor]) -> Predictor:
@@ -146,10 +177,13 @@ def _fold_expression(setup: Setup, folds: int) -> str:
         if parameter[1] in ("NumFolds", "numFolds"):
             return str(folds)
         titled = [each for each in setup.spectators if each.get("Title") == parameter[1]]
-        spectator = titled[0] if titled else setup.spectators[position(setup.spectators, parameter[1])]
+        spectator = (
+            titled[0] if titled else setup.spectators[position(setup.spectators, parameter[1])]
+        )
         value = f"({spectator.attrib['Expression']})"
-        # Veltkamp's splitting keeps the leading 24 of a double's 53 bits.
-        spread = f"{value}*{2**29 + 1}.0"
+        # Veltkamp's splitting keeps the leading 24 of a double's 53 bits. The 0.5 keeps whole
+        # numbers from being multiplied exactly.
+        spread = f"({value}*0.5)*{2 * (2**29 + 1)}"
         return f"({spread}-({spread}-{value}))"
 
     if not (expression := setup.weights.get("SplitExpr", "").strip()):

@@ -53,12 +53,12 @@ def of_variables(setup: Setup, label: int = ALL_CLASSES) -> list[Predictor]:
 
 def back_to_targets(setup: Setup) -> list[Predictor]:
     """The steps from a regression's outputs to the targets' own units."""
-    steps = []
+    steps: list[Predictor] = [ROUND]
     for transform in reversed(_transforms(setup)):
         columns, source, place, _ = _selection(transform, setup, "Target")
         if columns:
             undo = _denormalise if transform.attrib["Name"] == "Normalize" else _quantiles
-            steps.append(_on_rows(undo(transform, columns), place, source, len(setup.scores)))
+            steps += _on_rows(undo(transform, columns), place, source, len(setup.scores)), ROUND
     return steps
 
 
@@ -139,10 +139,11 @@ def _normalise(transform: Element, label: int, columns: list[int]) -> Predictor:
 
 
 def _denormalise(transform: Element, columns: list[int]) -> Predictor:
-    low, high = (end.astype(float) for end in _ranges(transform, ALL_CLASSES, columns))
+    low, high = _ranges(transform, ALL_CLASSES, columns)
     if _scales_only(transform):
         return _diagonal(np.maximum(abs(low), abs(high)), 0)
-    return _diagonal((high - low) / 2, (high + low) / 2)
+    shift, scale = _diagonal(np.ones(len(low)), 1), (2 / (high - low)).astype(float)
+    return Chain.of(shift, ROUND, _diagonal(1 / scale, 0), ROUND, _diagonal(1, low))
 
 
 def _histograms(transform: Element, label: int, columns: list[int]) -> Interpolation:
@@ -160,9 +161,10 @@ def _cumulative(transform: Element, label: int, columns: list[int]) -> Predictor
 def _quantiles(transform: Element, columns: list[int]) -> Predictor:
     shares, knots, values = _histograms(transform, ALL_CLASSES, columns), [], []
     for low, high, content in zip(shares.low, shares.high, shares.contents, strict=True):
-        # The slight tilt keeps the knots in order across a plateau.
-        knots.append(np.maximum.accumulate(content) + np.arange(len(content)) * 1e-15)
-        values.append(centres(low, high, len(content)))
+        # TMVA starts at the underflow bin. The slight tilt keeps a plateau's knots in order.
+        bins = len(content) + 1
+        knots.append(np.maximum.accumulate(np.append(0.0, content)) + np.arange(bins) * 1e-15)
+        values.append(centres(low - (high - low) / len(content), high, bins))
     inverse = QuantileMap(tuple(knots), tuple(values))
     flat = transform.get("FlatOrGauss") == "Flat"
     return inverse if flat else Chain.of(Elementwise("normal_share"), inverse)
