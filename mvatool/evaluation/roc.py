@@ -1,16 +1,113 @@
 """ROC curves with signed weights."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
-from mvatool.events import Array
+from mvatool.evaluation.estimates import Estimate, Truth
+from mvatool.events import BACKGROUND, SIGNAL, Array
+
+SEPARATION_BINS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    """What passes `score >= cut`, for every distinct score as the cut.
+
+    Position 0 along the cuts passes nothing, and position k the k highest scores.
+    """
+
+    truth: Truth
+    scores: Array  # distinct and decreasing
+    cell: Array  # for each event: its class's row and its score's position, flattened
+    passed: Array  # (2, scores + 1) the weight of signal and of background
+
+    @classmethod
+    def of(cls, score: Array, truth: Truth) -> "Roc":
+        negated, rank = np.unique(-score, return_inverse=True)
+        positions = len(negated) + 1
+        cell = rank + 1 + positions * truth.label.astype(np.intp)
+        passed = np.bincount(cell, truth.weight, 2 * positions).reshape(2, -1).cumsum(axis=1)
+        return cls(truth, -negated, cell, passed)
+
+    @cached_property
+    def efficiency(self) -> Array:
+        efficiency: Array = self.passed / self.passed[:, -1:]
+        return efficiency
+
+    @cached_property
+    def squares(self) -> Array:
+        """Like `passed`, for the squared weights."""
+        squares = np.bincount(self.cell, np.square(self.truth.weight), self.passed.size)
+        return squares.reshape(2, -1).cumsum(axis=1)
+
+    @cached_property
+    def reached(self) -> Array:
+        """The highest efficiency so far: negative weights can make the efficiency itself fall."""
+        return np.maximum.accumulate(self.efficiency, axis=1)
+
+    def position(self, cuts: Array | float) -> Array:
+        return len(self.scores) - np.asarray(np.searchsorted(self.scores[::-1], cuts))
+
+    def cuts_keeping(self, label: int, efficiencies: Array | float) -> Array:
+        """The tightest cuts that keep at least these shares of a class."""
+        position = np.searchsorted(self.reached[label], efficiencies)
+        cuts: Array = self.scores[np.clip(position, 1, len(self.scores)) - 1]
+        return cuts
+
+    def efficiency_error(self, position: Array) -> Array:
+        """(2, positions) the binomial error, for weighted events."""
+        kept, passing = self.efficiency[:, position], self.squares[:, position]
+        failing = self.squares[:, -1:] - passing
+        error: Array = np.sqrt(passing * (1 - kept) ** 2 + failing * kept**2) / self.passed[:, -1:]
+        return error
+
+    def area(self) -> Estimate:
+        """The chance that a signal event outscores a background event, with ties counting half.
+
+        Its error is that of DeLong, DeLong and Clarke-Pearson, with weights.
+        """
+        above = np.zeros_like(self.efficiency)
+        above[:, 1:] = (self.efficiency[:, 1:] + self.efficiency[:, :-1]) / 2
+        won = np.append(1 - above[BACKGROUND], above[SIGNAL])[self.cell]
+        area = self.truth.share @ won / 2
+        return self.truth.estimate(area, self.truth.share * (won - area))
+
+    def signal_efficiency(self, background_efficiency: Array) -> tuple[Array, Array]:
+        """Where the curve first reaches these background efficiencies, and the errors."""
+        reached = self.reached[BACKGROUND]
+
+        def at(background: Array) -> Array:
+            return np.asarray(np.interp(background, reached, self.efficiency[SIGNAL]))
+
+        position = np.searchsorted(reached, background_efficiency).clip(max=len(self.scores))
+        own, other = self.efficiency_error(position)
+        moved = (at(background_efficiency + other) - at(background_efficiency - other)) / 2
+        return at(background_efficiency), np.hypot(own, moved)
+
+    def separation(self) -> float:
+        """TMVA's sum of (s - b)^2 / (2 (s + b)), in bins that hold equal shares of s + b."""
+        steps = np.linspace(0, 1, SEPARATION_BINS + 1)[:-1] - 1e-9
+        edges = np.append(np.searchsorted(self.reached.mean(axis=0), steps), len(self.scores))
+        shapes = np.diff(self.efficiency[:, edges]).clip(min=0)
+        s, b = shapes[:, shapes.any(axis=0)] / shapes.sum(axis=1, keepdims=True)
+        return float(np.sum((s - b) ** 2 / (s + b)) / 2)
 
 
 def area_under_roc(score: Array, is_signal: Array, weight: Array) -> float:
-    """The weighted chance that a signal event outscores a background event; ties count half."""
-    _, rank = np.unique(score, return_inverse=True)
-    signal, background = (
-        np.bincount(rank, weight * is_signal),
-        np.bincount(rank, weight * ~is_signal),
-    )
-    beaten = np.cumsum(background) - background / 2
-    return float((signal * beaten).sum() / (signal.sum() * background.sum()))
+    return Roc.of(score, Truth(np.where(is_signal, SIGNAL, BACKGROUND), weight)).area().value
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    background_efficiency: Array
+    signal_efficiency: Array
+    error: Array  # of the signal efficiency
+
+
+def curve_of(roc: Roc) -> Curve:
+    """Enough points to draw, on a linear or a logarithmic scale, down to one background event."""
+    one_event = min(roc.squares[BACKGROUND, -1] / roc.passed[BACKGROUND, -1] ** 2, 0.05)
+    grid = np.union1d(np.geomspace(one_event, 0.1, 40), np.linspace(0.1, 1, 46))
+    return Curve(grid, *roc.signal_efficiency(grid))

@@ -1,16 +1,65 @@
-"""The tables that `train` prints."""
+"""What `train` prints."""
 
-from typing import Any
+from pathlib import Path
 
+from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
+from mvatool.report import tables
+from mvatool.report.numbers import Json
 
-def print_summary(summary: dict[str, Any]) -> None:
-    for rows in (summary["samples"], summary["methods"]):
-        shown = [key for key in next(iter(rows.values())) if key not in ("sha256", "weight_file")]
-        table = Table("", *shown)
-        for name, row in rows.items():
-            table.add_row(Text(name), *(f"{row[key] or 0:.5g}" for key in shown))
-        Console().print(table)
+# The ranking comes last, where a terminal's reader looks first.
+SECTIONS = (
+    tables.samples,
+    tables.data,
+    tables.training,
+    tables.variables,
+    tables.checks,
+    tables.cuts,
+    tables.performance,
+    tables.ranking,
+)
+LISTED_LINES = 30
+# Wider than any table: in a file or a pipe, no cell is ever broken or cut short.
+UNLIMITED = 1_000_000
+
+
+def print_summary(summary: Json) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = UNLIMITED
+    for name, method in summary["methods"].items():
+        if lines := method["listing"].splitlines():
+            more = ["... (report.html has the rest)"] * (len(lines) > LISTED_LINES)
+            console.print(f"The model {name}", style="bold")
+            console.print("\n".join([*lines[:LISTED_LINES], *more, ""]), soft_wrap=True)
+    for table in (each for section in SECTIONS for each in section(summary)):
+        if table.rows and table.printed:
+            _print_table(console, table)
+    for text, style in (
+        *((f"Note: {note}", "") for note in summary["notes"]),
+        *((f"Warning: {warning}", "yellow") for warning in summary["warnings"]),
+        (summary["conclusion"], "bold"),
+        (f"The report is {Path(summary['output'], 'report.html')}", ""),
+    ):
+        if text:
+            console.print(text, style=style, soft_wrap=True)
+
+
+def _print_table(console: Console, table: tables.Table) -> None:
+    columns = (
+        Column(Text(name), justify="left" if k in table.words else "right", overflow="fold")
+        for k, name in enumerate(table.header)
+    )
+    grid = Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for row in table.rows:
+        grid.add_row(*map(Text, row))
+    console.print(table.title, style="bold")
+    console.print(grid)
+    if table.caption:
+        console.print(table.caption, style="dim", soft_wrap=True)
+    console.print()

@@ -1,12 +1,18 @@
 """Score a job's own events, and write them to scores.root."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mvatool.dataset import Dataset
+from mvatool.errors import UserError
 from mvatool.events import Array
+from mvatool.formula import Variable
+from mvatool.job.schema import Job
 from mvatool.model.model import Model
-from mvatool.ntuple import open_writer
+from mvatool.ntuple import branch_name, open_writer
+
+OWN_COLUMNS = ("classID", "sampleID", "weight", "yieldWeight", "quoteWeight", "fold")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +39,70 @@ def score_dataset(model: Model, dataset: Dataset, threads: int) -> Scores:
     return Scores(model, unseen, model.raw_from_table(table, another, threads))
 
 
-def write_scores(path: Path, dataset: Dataset, scores: list[Scores]) -> None:
+def check_column_names(
+    job: Job,
+    variables: Sequence[Variable],
+    targets: Sequence[Variable],
+    spectators: Sequence[Variable],
+) -> None:
+    """Refuse, before any training, a job whose scores.root would have two columns of one name."""
+    ends = job.classes if job.task == "multiclass" else [target.name for target in targets]
+    outputs = {
+        method: [f"{method}_{end}" for end in ends] if len(ends) > 1 else [method]
+        for method in job.methods
+    }
+    _refuse_clashes([*variables, *targets, *spectators], outputs)
+
+
+def _refuse_clashes(inputs: Iterable[Variable], outputs: dict[str, list[str]]) -> None:
+    owners = {name: f"its own column '{name}'" for name in OWN_COLUMNS}
+    # One expression under one name is one column, even if it is both a variable and a spectator.
+    named = dict.fromkeys((each.name, each.expr) for each in inputs)
+    claims = [
+        (name, f"'{name} := {expr}'" if name != expr else f"'{name}'") for name, expr in named
+    ]
+    claims += [(name, f"the method '{method}'") for method in outputs for name in outputs[method]]
+    for name, owner in claims:
+        if (column := branch_name(name)) in owners:
+            raise UserError(
+                f"scores.root would have two columns '{column}', for {owners[column]} and for "
+                f"{owner}. Rename one; a variable is named by `name := expression`."
+            )
+        owners[column] = owner
+
+
+def write_scores(
+    path: Path,
+    dataset: Dataset,
+    scores: list[Scores],
+    quote_weight: Array | None,
+    visible_data: Array | None,
+) -> None:
     events = dataset.events
-    with open_writer(path, {}) as writer:
-        for tree, rows in (("TrainTree", dataset.is_train), ("TestTree", dataset.is_test)):
-            columns = {
-                "classID": events.label[rows],
-                "sampleID": dataset.sample[rows],
-                "weight": events.weight[rows],
-            }
-            for variable, values in zip(dataset.variables, events.table, strict=True):
-                columns[variable.name] = values[rows]
-            for spectator in dataset.spectators:
-                columns[spectator.name] = events.spectators[spectator.expr][rows]
+    _refuse_clashes(
+        dataset.variables + dataset.targets + dataset.spectators,
+        {each.model.name: each.model.columns for each in scores},
+    )
+    common = {"classID": events.label, "sampleID": dataset.sample, "weight": events.weight}
+    if dataset.fold is not None:
+        common["fold"] = dataset.fold
+    common |= {v.name: values for v, values in zip(dataset.variables, events.table, strict=True)}
+    common |= {t.name: values for t, values in zip(dataset.targets, events.target, strict=True)}
+    common |= {each.name: events.spectators[each.expr] for each in dataset.spectators}
+    scaled = {"yieldWeight": dataset.yield_weight}
+    if quote_weight is not None:
+        scaled["quoteWeight"] = quote_weight
+    trees = {
+        "TrainTree": (dataset.is_train, common),
+        "TestTree": (dataset.is_test, common | scaled),
+    }
+    if visible_data is not None:
+        trees["DataTree"] = visible_data, common
+    provenance = {"classes": dataset.classes, "samples": [each.name for each in dataset.samples]}
+    with open_writer(path, provenance) as writer:
+        for tree, (rows, whole) in trees.items():
+            columns = {name: values[rows] for name, values in whole.items()}
             for each in scores:
-                columns |= each.model.named(
-                    (each.seen if tree == "TrainTree" else each.unseen)[:, rows]
-                )
-            writer.write(columns, tree)
+                raw = each.seen if tree == "TrainTree" else each.unseen
+                columns |= each.model.named(raw[:, rows])
+            writer.write({branch_name(name): values for name, values in columns.items()}, tree)

@@ -1,0 +1,60 @@
+"""Weighted histograms. The outer bins take what lies beyond them; missing values are left out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvatool.events import Array
+
+# The share of the values, at each end, that does not widen the range.
+TAIL = 0.005
+ENOUGH_VALUES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """Several with the same bins."""
+
+    edges: Array
+    values: Array  # (histograms, bins)
+    errors: Array
+
+    def normalised(self) -> "Histograms":
+        total = self.values.sum(axis=1, keepdims=True)
+        total = np.where(total > 0, total, np.inf)
+        return Histograms(self.edges, self.values / total, self.errors / total)
+
+
+def edges_for(values: Array, bins: int) -> Array:
+    """Equal bins over the bulk of the values. Whole numbers get bins of whole widths."""
+    some = values[:: len(values) // ENOUGH_VALUES + 1].astype(float)
+    some = some[np.isfinite(some)]
+    if not len(some):
+        return np.array([0.0, 1.0])
+    low, high = np.quantile(some, [TAIL, 1 - TAIL], method="nearest")
+    if low == high:
+        low, high = some.min(), some.max()
+    if np.all(some == np.rint(some)) and np.abs(some).max() < 2**24:
+        width = np.ceil((high - low + 1) / bins)
+        return np.arange(low - 0.5, high + width, width)
+    margin = 0 if low < high else abs(low) / 2
+    return np.linspace(low - margin, high + margin, bins + 1)
+
+
+def bin_numbers(values: Array, edges: Array) -> Array:
+    """For equal bins. Missing values get the number after the last bin's."""
+    bins = len(edges) - 1
+    position = (values - edges[0]) * (bins / (edges[-1] - edges[0]))
+    return np.where(np.isfinite(values), position.clip(0, bins - 1), bins).astype(np.intp)
+
+
+def fill(
+    values: Array, weight: Array, edges: Array, row: Array | int = 0, rows: int = 1
+) -> Histograms:
+    """`row` says which of the `rows` histograms each value goes to."""
+    cell = bin_numbers(values, edges) + np.multiply(row, len(edges), dtype=np.intp)
+    sums, squares = (
+        np.bincount(cell, each, rows * len(edges)).reshape(rows, -1)[:, :-1]
+        for each in (weight, np.square(weight))
+    )
+    return Histograms(edges, sums, np.sqrt(squares))

@@ -1,0 +1,178 @@
+"""How well the methods do: ROC curves, confusion, residuals and projections."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from mvatool.report.numbers import Json, fixed, having, point_name
+from mvatool.report.plots import sheet as draw
+from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, literal, method_style, swatch
+
+# With more curves than this, their error bands would hide them.
+MOST_BANDS = 4
+MEDIUM = (3.6, 3.0)
+
+
+def legend_of(summary: Json, methods: dict[str, Json], figure: str = "") -> dict[str, Artist]:
+    """With the value of a figure, if one is named."""
+    return {
+        literal(name) + (f"  {fixed(method[figure], 4)}" if figure else ""): swatch(
+            **method_style(summary, name)
+        )
+        for name, method in methods.items()
+    }
+
+
+def _curve(axes: Axes, curve: Json, style: Json, *, inverse: bool, banded: bool) -> None:
+    signal, background = array(curve["signal_efficiency"]), array(curve["background_efficiency"])
+    y = 1 / background if inverse else 1 - background
+    axes.plot(np.append(0, signal), np.append(np.nan if inverse else 1, y), **style)
+    if banded:
+        error = array(curve["error"])
+        axes.fill_betweenx(y, signal - error, signal + error, color=style["color"], alpha=0.2, lw=0)
+    axes.set_xlim(0, 1)
+    if not inverse:
+        axes.set_ylim(0, 1.02)
+
+
+def roc(summary: Json) -> Plots:
+    methods, clouds = having(summary, "roc"), having(summary, "tried_cuts")
+    for name, inverse in (("roc", False), ("rejection", True)) if methods else ():
+        legend = legend_of(summary, methods, "auc_test")
+        if clouds:
+            legend["cuts tried in training"] = swatch(color="silver", marker=".", linestyle="")
+        sheet = Sheet(legend=legend)
+        y = "1 / background efficiency" if inverse else "background rejection"
+        axes = sheet.panel("signal efficiency", y, "test events, with AUC")
+        for method in clouds.values():
+            signal, background = array(method["tried_cuts"])
+            height = draw.ratio(np.ones_like(background), background) if inverse else 1 - background
+            axes.plot(signal, height, ".", color="silver", markersize=2, rasterized=True)
+        for each, method in reversed(methods.items()):
+            banded = len(methods) <= MOST_BANDS or method["rank"] == 1
+            _curve(axes, method["roc"], method_style(summary, each), inverse=inverse, banded=banded)
+        if inverse:
+            draw.log_scale(axes, "y", 1, 1 / method["roc"]["background_efficiency"][0])
+        axes.grid(color="#e4e4e4")
+        yield name, sheet.figure
+
+
+def points(summary: Json) -> Plots:
+    if not (methods := having(summary, "points")):
+        return
+    tested = next(iter(methods.values()))["points"]
+    parameter, *others = tested[0]["at"]
+    sheet = Sheet(legend=legend_of(summary, methods), below=1.6 if others else draw.BELOW)
+    label = "" if others else draw.axis_label(parameter, summary["variables"][parameter])
+    axes = sheet.panel(label, "test AUC")
+    x = np.arange(len(tested)) if others else array([point["at"][parameter] for point in tested])
+    for name, method in methods.items():
+        value, error = array([[p["auc_test"], p["auc_test_error"]] for p in method["points"]]).T
+        axes.plot(x, value, **(style := method_style(summary, name)))
+        draw.points(axes, x, value, error, style["color"])
+    if others:
+        axes.set_xticks(
+            x, [literal(point_name(p)) for p in tested], rotation=45, ha="right", size=8
+        )
+    yield "points", sheet.figure
+
+
+def classes(summary: Json) -> Plots:
+    if not (methods := having(summary, "confusion")):
+        return
+    names = summary["classes"]
+    sheet = Sheet(len(names), legend_of(summary, methods, "auc_test"), MEDIUM)
+    for each in names:
+        axes = sheet.panel(f"{literal(each)} efficiency", "rejection of the rest")
+        for name, method in reversed(methods.items()):
+            curve, style = method["classes"][each]["roc"], method_style(summary, name)
+            _curve(axes, curve, style, inverse=False, banded=len(methods) <= MOST_BANDS)
+    yield "roc", sheet.figure
+
+    styles = {each: draw.line_style(number) for number, each in enumerate(names)}
+    labels = [literal(each) for each in names]
+    for name, method in methods.items():
+        legend = {f"against {literal(each)}": swatch(**style) for each, style in styles.items()}
+        sheet = Sheet(len(names), legend)
+        for each in names:
+            axes = sheet.panel(f"{literal(each)} efficiency", "rejection", literal(name))
+            for other, pair in method["classes"][each]["against"].items():
+                _curve(axes, pair["roc"], styles[other], inverse=False, banded=True)
+        yield f"pairs_{name}", sheet.figure
+
+        margin = 0.3 + draw.width_of(labels)
+        sheet = Sheet(size=(3.6, 3.6), left=margin, below=0.2 + 0.75 * margin)
+        axes = sheet.panel(title=f"{literal(name, 16)}: % of each row's class")
+        draw.matrix(axes, array(method["confusion"]), labels, labels, cmap="Blues", vmin=0, vmax=1)
+        yield f"confusion_{name}", sheet.figure
+
+
+def residuals(summary: Json) -> Plots:
+    if not (methods := having(summary, "targets")):
+        return
+    labels = {name: draw.axis_label(name, target) for name, target in summary["targets"].items()}
+    sheet = Sheet(2 * len(labels), legend_of(summary, methods), MEDIUM, columns=2)
+    for target, label in labels.items():
+        for figure in ("bias", "resolution"):
+            axes = sheet.panel(f"true {label}", figure)
+            axes.axhline(0, color=GREY, linewidth=0.8)
+            for name, method in reversed(methods.items()):
+                profile = method["targets"][target]["profile"]
+                x, y, error = (array(profile[key]) for key in ("target", figure, f"{figure}_error"))
+                axes.plot(x, y, **(style := method_style(summary, name)))
+                draw.points(axes, x, y, error, style["color"])
+    yield "residuals", sheet.figure
+
+    for name, method in methods.items():
+        sheet = Sheet(len(labels), size=MEDIUM)
+        for target, label in labels.items():
+            edges, values = map(array, method["targets"][target]["map"].values())
+            axes = sheet.panel(f"true {label}", "estimate", literal(name))
+            shown = np.ma.masked_less_equal(values, 0)
+            axes.pcolormesh(edges, edges, shown, cmap="viridis_r", rasterized=True)
+            axes.plot(edges, edges, color="black", linewidth=0.8)
+        yield f"response_{name}", sheet.figure
+
+
+def projections(summary: Json) -> Plots:
+    if not (methods := having(summary, "projections")):
+        return
+    legend = {"test events": swatch(color="black", marker="o", linestyle="")}
+    tested = {v: p["test"] for m in methods.values() for v, p in m["projections"].items()}
+    sheet = Sheet(len(tested), legend | legend_of(summary, methods))
+    for variable, test in tested.items():
+        axes = sheet.panel(draw.axis_label(variable, summary["variables"][variable]), "density")
+        edges = array(test["edges"])
+        for name, method in reversed(methods.items()):
+            model, style = method["projections"][variable]["model"], method_style(summary, name)
+            value, error = array([model["values"][0], model["errors"][0]]) / np.diff(edges)
+            draw.outline(axes, edges, value, **style)
+            draw.binned_band(axes, edges, value - error, value + error, style["color"])
+        value, error = array([test["values"][0], test["errors"][0]]) / np.diff(edges)
+        draw.points(axes, draw.centres(edges), value, error, "black")
+        axes.set(xlim=edges[[0, -1]], ylim=(0, None))
+    yield "projections", sheet.figure
+
+
+def boundaries(summary: Json) -> Plots:
+    for name, method in having(summary, "boundary").items():
+        legend: dict[str, Artist] = {
+            each: swatch(color=draw.colour(k), marker=".", linestyle="")
+            for k, each in enumerate(summary["classes"])
+        }
+        legend["score 0.5"] = swatch(color="black")
+        legend["0.1 and 0.9"] = swatch(color="black", linestyle=":", linewidth=1)
+        sheet = Sheet(legend=legend)
+        x_label, y_label, *_ = (draw.axis_label(*each) for each in summary["variables"].items())
+        axes = sheet.panel(x_label, y_label, literal(name))
+        x, y, score = (array(method["boundary"][key]) for key in ("x", "y", "score"))
+        axes.contourf(x, y, score, np.linspace(0, 1, 11), cmap="RdBu", alpha=0.3)
+        for k, events in enumerate(summary["scatter"]):
+            axes.plot(*array(events), ".", color=draw.colour(k), markersize=3)
+        styles = {"colors": "black", "linestyles": [":", "-", ":"], "linewidths": [1, 1.6, 1]}
+        axes.contour(x, y, score, [0.1, 0.5, 0.9], **styles)
+        axes.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
+        yield f"boundary_{name}", sheet.figure
+
+
+PLOTS = (roc, points, classes, residuals, projections, boundaries)

@@ -1,0 +1,324 @@
+"""A summary's tables, as text for both the terminal and the page."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mvatool.report.numbers import (
+    FIGURES,
+    METRICS,
+    Json,
+    fixed,
+    having,
+    measured,
+    number,
+    percent,
+    point_name,
+    quoted_cuts,
+    ranked,
+    with_error,
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: list[list[str]]
+    caption: str = ""
+    words: tuple[int, ...] = (0,)  # the columns that hold words, not numbers
+    printed: bool = True  # False for the page alone
+
+
+def ranking(summary: Json) -> Iterator[Table]:
+    figure, methods = summary["figure"], ranked(summary)
+    name, rows = FIGURES[figure], []
+    for method_name, method in methods.items():
+        versus = method["versus"].get(summary["ranking"][0], {})
+        rows.append(
+            [
+                method_name,
+                measured(method, f"{figure}_test"),
+                with_error(versus.get("difference"), versus.get("error")),
+                number(versus.get("p_value"), 2),
+                measured(method, f"{figure}_train"),
+                "yes" if method["overtrained"] else "no",
+                fixed(method["train_seconds"], 2),
+            ]
+        )
+    header = "method", f"test {name}", "minus best", "p", f"train {name}", "overtrained", "seconds"
+    yield Table("Ranking", header, rows, "The difference from the best and its p-value are paired.")
+
+
+def performance(summary: Json) -> Iterator[Table]:
+    yield Table(
+        "Signal efficiency",
+        ("method", "at 1% background", "at 10%", "at 30%", "separation"),
+        [
+            [name, *map(measured, method["signal_efficiency"]), fixed(method["separation"], 3)]
+            for name, method in having(summary, "signal_efficiency").items()
+        ],
+    )
+    yield Table(
+        "Parameter points",
+        ("method", "point", "test AUC"),
+        [
+            [name, point_name(point), measured(point, "auc_test")]
+            for name, method in having(summary, "points").items()
+            for point in method["points"]
+        ],
+        "Each point's signal against all the background, scored at that point.",
+        words=(0, 1),
+    )
+    yield from _classes(summary)
+    figures = "rmse_test", "bias", "resolution"
+    yield Table(
+        "Targets",
+        ("method", "target", "test RMSE", "bias", "resolution", "above target"),
+        [
+            [name, target, *(measured(row, f) for f in figures), percent(row["above_target"])]
+            for name, method in having(summary, "targets").items()
+            for target, row in method["targets"].items()
+        ],
+        "Bias and resolution are the mean and the spread of the estimate minus the target.",
+        words=(0, 1),
+    )
+    yield Table(
+        "Densities",
+        ("method", "test events outside the box", "integral"),
+        [
+            [name, f"{method['outside_box']:,}", measured(method, "integral")]
+            for name, method in ranked(summary).items()
+            if "outside_box" in method
+        ],
+        "The methods are ranked on the test events that lie inside every method's box.",
+    )
+    key, folded = f"{summary['figure']}_test", having(summary, "folds")
+    yield Table(
+        f"Test {FIGURES[summary['figure']]} of each fold",
+        ("method", *(f"fold {k}" for k in range(summary["folds"] or 0)), "spread"),
+        [
+            [
+                name,
+                *(measured(fold, key) for fold in method["folds"]),
+                number(method["fold_spread"], 2),
+            ]
+            for name, method in folded.items()
+        ],
+    )
+
+
+def _classes(summary: Json) -> Iterator[Table]:
+    methods, classes = having(summary, "confusion"), summary["classes"]
+    rows = [
+        [
+            name,
+            *(measured(method["classes"][each], "auc_test") for each in classes),
+            measured(method, "accuracy"),
+            measured(method, "log_loss"),
+        ]
+        for name, method in methods.items()
+    ]
+    caption = "Accuracy and log loss are for equal priors."
+    yield Table("AUC against the rest", ("method", *classes, "accuracy", "log loss"), rows, caption)
+    for name, method in methods.items():
+        shares = zip(classes, method["confusion"], strict=True)
+        rows = [[true, *map(percent, row)] for true, row in shares]
+        header = ("true class", *(f"as {each}" for each in classes))
+        yield Table(f"Confusion of {name}", header, rows, printed=method["rank"] == 1)
+        rows = [
+            [one, *(measured(row["against"].get(other), "auc_test") for other in classes)]
+            for one, row in method["classes"].items()
+        ]
+        yield Table(f"Pairwise AUC of {name}", ("class", *classes), rows, printed=False)
+
+
+def cuts(summary: Json) -> Iterator[Table]:
+    quoted, settings = quoted_cuts(summary), summary["job"]["significance"]
+    header = "score >=", "S", "B", "signal eff.", "backgr. eff."
+    error = settings["background_error"]
+    yield Table(
+        "Where to cut",
+        ("method", *header, METRICS[settings["metric"]]),
+        [[name, *_cut_cells(cut)] for name, cut in quoted.items()],
+        "Chosen on one half of the test events and quoted on the other, at the full yields."
+        + (f" Asimov Z allows for a background error of {error:.1%}." if error else ""),
+    )
+    for order, (name, cut) in enumerate(quoted.items()):
+        rows = [
+            [sample, measured(row | {"value": row["yield"]}), f"{row['events']:,}"]
+            for sample, row in cut["samples"].items()
+        ]
+        title = f"Yields with {name} >= {cut['threshold']}"
+        yield Table(title, ("sample", "yield", "simulated events"), rows, printed=not order)
+        rows = [[METRICS[metric], *_cut_cells(each)] for metric, each in cut["by_metric"].items()]
+        title = f"The best cut on {name} by each figure"
+        yield Table(title, ("figure", *header, "value"), rows, printed=not order)
+    for name, method in having(summary, "working_points").items():
+        yield Table(
+            f"Working points of {name}",
+            ("signal eff.", "backgr. eff.", "cut"),
+            [
+                [measured(p, "signal_efficiency"), measured(p, "background_efficiency"), p["cut"]]
+                for p in method["working_points"]
+            ],
+            "On the test events"
+            + (" of fold 0, whose cuts these are." if summary["folds"] else "."),
+            words=(2,),
+        )
+
+
+def _cut_cells(cut: Json) -> list[str]:
+    return [
+        str(cut["threshold"]),
+        measured(cut, "signal"),
+        measured(cut, "background"),
+        number(cut["signal_efficiency"], 3),
+        number(cut["background_efficiency"], 3),
+        measured(cut),
+    ]
+
+
+def checks(summary: Json) -> Iterator[Table]:
+    groups = {"classification": summary["classes"], "multiclass": ["class", "rest"]}
+    rows = [
+        [
+            f"{name} {check['name']}".strip(),
+            measured(check, "gap"),
+            "yes" if check["training_scores_too_well"] else "no",
+            measured(check["slope"]),
+            *(
+                f"{fixed(k['distance'], 3)} ({number(k['p_value'], 2)})"
+                for k in check["ks"].values()
+            ),
+        ]
+        for name, method in ranked(summary).items()
+        for check in method["overtraining"]
+    ]
+    ks = [f"KS {group} (p)" for group in groups.get(summary["task"], [])] or ["KS (p)"]
+    yield Table(
+        "Training against test events",
+        ("method", f"{FIGURES[summary['figure']]} gap", "over 3 errors", "slope", *ks),
+        rows,
+        "A gap only does harm with a slope well below 1, or a validation loss that has turned up.",
+    )
+    figures = "brier", "brier_excess", "eta_prime", "eta"
+    yield Table(
+        "Distance from the Bayes limit",
+        ("method", "Brier score", "minus the least", "eta'", "eta"),
+        [
+            [name, *(measured(method, figure) for figure in figures)]
+            for name, method in having(summary, "reliability").items()
+        ],
+        "A Brier score's excess is a lower bound on the mean squared distance from the true D(x). "
+        "Prosper's eta' and eta only check calibration: even a calibrated constant has them 0.",
+    )
+    sculpting = {name: method["sculpting"] for name, method in having(summary, "sculpting").items()}
+    yield Table(
+        "Sculpting of the background",
+        ("method", *next(iter(sculpting.values()), ())),
+        [
+            [name, *(percent(s["distortion"]) + " (!)" * s["sculpted"] for s in found.values())]
+            for name, found in sculpting.items()
+        ],
+        "The largest share of it that a cut moves into or out of one window of the spectator.",
+    )
+
+
+def variables(summary: Json) -> Iterator[Table]:
+    methods, figure = having(summary, "importance"), FIGURES[summary["figure"]]
+    for order, (name, method) in enumerate(methods.items()):
+        lost, own = method["importance"], method.get("own_importance", {})
+        rows = [
+            [
+                variable,
+                measured(lost[variable]),
+                percent(own.get(variable)),
+                fixed(summary["variables"][variable]["separation"], 3),
+                " / ".join(map(percent, summary["variables"][variable]["missing_fraction"])),
+            ]
+            for variable in sorted(lost, key=lambda variable: -(lost[variable]["value"] or 0))
+        ]
+        header = "variable", f"{figure} worse if shuffled", "own ranking", "separation", "missing"
+        caption = f"Shuffled among {method['importance_events']:,} test {summary['rows']}."
+        yield Table(f"Variables of {name}", header, rows, caption, printed=not order)
+
+
+def training(summary: Json) -> Iterator[Table]:
+    described = {
+        name: ", ".join(
+            f"{key} {number(value) if isinstance(value, float) else value}"
+            for key in method["details"]
+            if not isinstance(value := method[key], list | dict)
+        )
+        for name, method in summary["methods"].items()
+    }
+    rows = [[name, text] for name, text in described.items() if text]
+    yield Table("What the training chose", ("method", ""), rows, words=(0, 1))
+    for name, method in having(summary, "scan").items():
+        scan = method["scan"]
+        tried = enumerate(zip(scan["points"], scan["training"], scan["validation"], strict=True))
+        rows = [
+            [number(v) if isinstance(v, float) else str(v) for v in point.values()]
+            + [number(train, 5), number(validation, 5), "chosen" * (k == scan["chosen"])]
+            for k, (point, train, validation) in tried
+        ]
+        header = (*scan["points"][0], f"training {scan['measure']}", "validation", "")
+        yield Table(f"Scan of {name}", header, rows, words=())
+
+
+def samples(summary: Json) -> Iterator[Table]:
+    rows = [
+        [
+            name,
+            _part_of(sample),
+            f"{sample['events']:,}",
+            number(sample["yield"]),
+            f"{sample['effective_events']:,.0f}",
+            percent(sample["negative_fraction"]),
+            percent(sample["missing_fraction"]),
+            fixed(sample["closure"], 3),
+        ]
+        for name, sample in summary["samples"].items()
+    ]
+    header = (
+        "sample",
+        "class",
+        summary["rows"],
+        "yield",
+        "effective",
+        "negative",
+        "missing",
+        "closure",
+    )
+    caption = "Closure is the sum of the training weights over that of the signed weights."
+    yield Table("Samples", header, rows, caption, words=(0, 1))
+    flows = {
+        name: s["cut_flow"] for name, s in summary["samples"].items() if len(s["cut_flow"]) > 1
+    }
+    rows = [
+        [
+            name * (not k),
+            step["cut"],
+            f"{step['rows']:,}",
+            number(step["total_weight"]),
+            percent(step["total_weight"] / total if (total := flow[0]["total_weight"]) else None),
+        ]
+        for name, flow in flows.items()
+        for k, step in enumerate(flow)
+    ]
+    yield Table("Cut flow", ("sample", "cut", summary["rows"], "yield", "kept"), rows, words=(0, 1))
+
+
+def _part_of(sample: Json) -> str:
+    if sample["role"] == "data":
+        return "data, blinded" if sample["blinded"] else "data"
+    return ", ".join(filter(None, [sample["class"], "not trained" * (sample["role"] != "train")]))
+
+
+def data(summary: Json) -> Iterator[Table]:
+    if found := summary["data"]:
+        row = [measured(found, "observed"), measured(found, "expected")]
+        title = "Data against simulation"
+        if any(sample["blinded"] for sample in summary["samples"].values()):
+            title += ", outside the blinded region"
+        yield Table(title, ("data", "stacked samples"), [row], words=())

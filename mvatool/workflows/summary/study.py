@@ -1,0 +1,173 @@
+"""The sets of events on which a job's models are judged."""
+
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mvatool.dataset import Dataset
+from mvatool.evaluation.estimates import Estimate, Truth
+from mvatool.evaluation.sculpting import Spectator
+from mvatool.events import BACKGROUND, Array, effective_count, uniform_from_key
+from mvatool.job.schema import Job
+from mvatool.model.forest import Forest
+from mvatool.model.model import Model
+
+Json = dict[str, Any]
+
+# Added to the job's seed, so that these draws are independent of the split and of each other.
+HALVES, SUBSET = 0x4A1F, 0x5B5E
+# With fewer distinct keys (`by: run`), their scatter is no measure of an error.
+LEAST_KEYS = 30
+# A half of a sample is scaled to the whole one's yield only if its own sum is known this well.
+LEAST_EVENTS_TO_SCALE = 5
+# What one study of one model may cost beyond scoring the samples, in the units of `work`.
+WORK_BUDGET = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Some rows of the dataset."""
+
+    rows: Array
+    truth: Truth
+
+    def take(self, which: Array) -> "Side":
+        return Side(self.rows[which], self.truth.take(which))
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """One model's entries in the summary, and what is needed to compare it with the others."""
+
+    entries: Json
+    figure: Estimate  # the task's main figure, on the test events
+    brier: Estimate | None = None
+    signal_rich: Array | None = None  # (rows,) where data must be blinded
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    job: Job
+    dataset: Dataset
+    threads: int
+
+    def has_role(self, role: str) -> Array:
+        mask: Array = np.array([each.role == role for each in self.dataset.samples])
+        return mask[self.dataset.sample]
+
+    def side(self, mask: Array, weight: Array, *, grouped: bool = True) -> Side:
+        events, rows = self.dataset.events, np.flatnonzero(mask)
+        truth = Truth(events.label[rows], weight[rows], len(self.dataset.classes))
+        if grouped:
+            keys, event = np.unique(events.key[rows], return_inverse=True)
+            truth = replace(truth, event=event) if LEAST_KEYS <= len(keys) < len(rows) else truth
+        return Side(rows, truth)
+
+    def by_sample(self, mask: Array, values: Array | None = None) -> Array:
+        """The sum of the values, or else the number of rows, that each sample has in a mask."""
+        chosen = None if values is None else values[mask]
+        return np.bincount(self.dataset.sample[mask], chosen, len(self.dataset.samples))
+
+    @cached_property
+    def test(self) -> Side:
+        return self.side(self.dataset.is_test, self.dataset.yield_weight)
+
+    @cached_property
+    def train(self) -> Side:
+        dataset = self.dataset
+        trained = self.by_sample(dataset.is_train).clip(min=1)
+        scale = np.bincount(dataset.sample, minlength=len(trained)) / trained
+        return self.side(dataset.is_train, dataset.events.weight * scale[dataset.sample])
+
+    @cached_property
+    def like_train(self) -> Side:
+        """The test events of the samples that were trained on."""
+        trained = self.has_role("train")[self.test.rows]
+        return self.test if trained.all() else self.test.take(trained)
+
+    @cached_property
+    def simulated(self) -> Side:
+        return self.side(~self.has_role("data"), self.dataset.events.weight, grouped=False)
+
+    @cached_property
+    def halves(self) -> tuple[Side, Side]:
+        """The test events that choose a cut and those that it is quoted on, at the full yields."""
+        dataset = self.dataset
+        first = uniform_from_key(dataset.events.key, self.job.seed + HALVES) < 0.5
+        choosing, quoted = (
+            self.side(mask, self._scaled_up(mask), grouped=False)
+            for mask in (dataset.is_test & first, dataset.is_test & ~first)
+        )
+        return choosing, quoted
+
+    def _scaled_up(self, half: Array) -> Array:
+        weight, sample = self.dataset.events.weight, self.dataset.sample
+        scaled = 2 * self.dataset.yield_weight
+        for number in range(len(self.dataset.samples)):
+            own = sample == number
+            part = weight[own & half]
+            if effective_count(part) >= LEAST_EVENTS_TO_SCALE:
+                scaled[own] = weight[own] * (weight[own].sum() / part.sum())
+        return scaled
+
+    @cached_property
+    def background(self) -> Side:
+        return self.test.take(self.test.truth.label == BACKGROUND)
+
+    @cached_property
+    def spectators(self) -> dict[str, Spectator]:
+        """Those that are numbers, for the background's test events."""
+        found = {}
+        for each in self.dataset.spectators:
+            values = self.dataset.events.spectators[each.expr][self.background.rows]
+            if values.dtype.kind in "biuf":
+                sentinel = self.job.missing if each.missing is None else each.missing
+                values = np.where(values == sentinel, np.nan, values.astype(float))
+                found[each.name] = Spectator.of(values, self.background.truth.weight)
+        return {name: spectator for name, spectator in found.items() if spectator}
+
+    def subset(self, side: Side, count: int) -> Side:
+        """About `count` of the rows, at random, and as many of each class as can be."""
+        available = np.bincount(side.truth.label).clip(min=1)
+        chance = (count / side.truth.classes / available)[side.truth.label]
+        keys = self.dataset.events.key[side.rows]
+        some = side.take(uniform_from_key(keys, self.job.seed + SUBSET) < chance)
+        if not some.truth.usable:
+            return side
+        scale = (side.truth.totals / some.truth.totals)[some.truth.label]
+        return Side(some.rows, replace(some.truth, weight=some.truth.weight * scale))
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.job.seed)
+
+    def inputs(self, model: Model, rows: Array) -> Array:
+        table, variables = self.dataset.events.table, self.dataset.variables
+        return np.array([table[variables.index(each)].take(rows) for each in model.variables])
+
+    def predict(self, model: Model, x: Array, rows: Array | None = None) -> Array:
+        """Raw outputs for altered inputs of these rows, or by the first fold's model for any."""
+        if self.dataset.fold is None:
+            return model.raw_from_table(x, None, self.threads)
+        fold = np.zeros(x.shape[1], np.int32) if rows is None else self.dataset.fold[rows]
+        return model.raw_from_table(x, fold, self.threads)
+
+    def is_imported(self, model: Model) -> bool:
+        return model.name in self.dataset.imported
+
+
+def affordable(model: Model, passes: int, least: int, most: int) -> int:
+    """How many events may be scored so many times. No clock is asked: results must repeat."""
+    return int(np.clip(WORK_BUDGET / passes / (1 + work(model.members[0].predictor)), least, most))
+
+
+def work(part: object) -> float:
+    """Roughly how many stored numbers a predictor reads to score one event."""
+    if isinstance(part, Forest):
+        return min(len(part.value) / 5, 200 * len(part.root))
+    if is_dataclass(part):
+        return sum(work(getattr(part, each.name)) for each in fields(part))
+    if isinstance(part, tuple):
+        return sum(map(work, part))
+    return part.size if isinstance(part, np.ndarray) else 0
