@@ -2,12 +2,13 @@
 
 import os
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-TEMPORARY = re.compile(r"\.(?P<final>.+)\.[0-9a-f]{8}\.part", re.DOTALL)
+TEMPORARY = re.compile(r"\.(?P<final>.+)\.(?P<host>\w{8})-(?P<pid>\d{1,9})-\w{6}\.part", re.DOTALL)
 
 
 @contextmanager
@@ -24,7 +25,7 @@ def atomic(path: Path) -> Iterator[Path]:
 def temporary_beside(path: Path) -> Path:
     """A hidden name that no other process uses, and that `clear_leftovers` will recognise."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    return path.with_name(f".{path.name}.{_host()}-{os.getpid()}-{os.urandom(3).hex()}.part")
 
 
 def clear_leftovers(paths: Iterable[Path]) -> None:
@@ -34,8 +35,25 @@ def clear_leftovers(paths: Iterable[Path]) -> None:
         names[path.parent].add(path.name)
     for folder in filter(Path.is_dir, names):
         for name in os.listdir(folder):
-            if (match := TEMPORARY.fullmatch(name)) and match["final"] in names[folder]:
+            match = TEMPORARY.fullmatch(name)
+            if match and match["final"] in names[folder] and not _still_running(match):
                 remove(folder / name)
+
+
+def _host() -> str:
+    return f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
+
+
+def _still_running(temporary: re.Match[str]) -> bool:
+    """Whether its writer is. If that is on another machine, it will fail, and spoil nothing."""
+    pid = int(temporary["pid"])
+    if temporary["host"] != _host() or pid == os.getpid():
+        return False
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
 
 
 def remove(path: Path) -> None:

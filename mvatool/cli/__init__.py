@@ -3,6 +3,7 @@ when it runs, so that `--help` is instant."""
 
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -14,6 +15,7 @@ from mvatool.version import __version__
 
 # Each is the `command` of the module with its name.
 COMMANDS = ("train", "apply", "init", "inspect", "methods", "export", "templates")
+BAD_PATH = (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError)
 
 
 class _Program(click.Group):
@@ -29,6 +31,17 @@ class _Program(click.Group):
         except UserError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:  # A full disk needs no traceback either.
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, BAD_PATH) else 1)
+
+
+def _terminate(number: int, frame: object) -> None:
+    """Unwind, so that temporary files are removed and workers' jobs are cancelled."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(128 + number)
 
 
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
@@ -44,6 +57,7 @@ def main(quiet: bool) -> None:
     """
     # BLAS only ever runs on one thread; this keeps it from starting one per core of a batch node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, _terminate)
     log = logging.getLogger("mvatool")
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.WARNING if quiet else logging.INFO)

@@ -1,19 +1,25 @@
 """A trained method, with all that it needs to turn branches into scores."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mvatool.errors import UserError
+from mvatool.errors import UserError, suggest
 from mvatool.events import Array, Task
-from mvatool.formula import Definitions, Scope, Variable, branches_needed
+from mvatool.formula import Definitions, Scope, Variable, branches_needed, check_syntax
 from mvatool.model.findings import Findings
 from mvatool.model.folds import event_key, fold_of
 from mvatool.model.links import LINKS, Link
-from mvatool.model.predictor import Predictor, predict_in_blocks, require
+from mvatool.model.predictor import EVENTS_PER_CALL, Predictor, predict_in_blocks, require
+from mvatool.model.scale import Scale, Score
+from mvatool.model.scorer import Folds, Plan, Scorer
+from mvatool.model.views import per_entry
 from mvatool.threads import available_threads
+
+MOST_PLANS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +46,17 @@ class Model:
     scores: tuple[str, ...] = ("",)
     extras: tuple[str, ...] = ()
     fold_by: tuple[str, ...] = ()
-    parameters: tuple[
-        str, ...
-    ] = ()  # the variables of a parameterised classifier that are not measured
+    # The variables of a parameterised classifier that are not measured.
+    parameters: tuple[str, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
         """The names of the outputs."""
-        return [f"{self.name}_{end}" if end else self.name for end in self.scores + self.extras]
+        return [self.column(ending) for ending in self.scores + self.extras]
+
+    def column(self, ending: str) -> str:
+        return f"{self.name}_{ending}" if ending else self.name
 
     @property
     def expressions(self) -> list[str]:
@@ -66,15 +74,57 @@ class Model:
             outputs = member.predictor.outputs(len(self.variables))
             require(outputs == len(self.columns), "its outputs do not match their names")
 
-    def predict(self, events: Mapping[str, Any], *, threads: int | None = None) -> dict[str, Any]:
-        """Scores by output name, for arrays by branch name."""
-        names = self.branches(list(events.keys()))
-        columns = {name: _as_column(events[name]) for name in names}
-        lengths = {len(values) for values in columns.values()}
+    @property
+    def inputs(self) -> list[str]:
+        """What `mapped` can redirect."""
+        return list(dict.fromkeys([*(v.name for v in self.variables), *self.expressions]))
+
+    def mapped(self, mapping: Mapping[str, str]) -> "Model":
+        """The model with some inputs, given by name or by expression, fed from other expressions."""
+        for name, expression in mapping.items():
+            if name not in self.inputs:
+                raise UserError(f"{self.name} has no input '{name}'. {suggest(name, self.inputs)}")
+            check_syntax(expression)
+        variables = tuple(
+            replace(v, expr=mapping.get(v.name, mapping.get(v.expr, v.expr)))
+            for v in self.variables
+        )
+        fold_by = tuple(mapping.get(expression, expression) for expression in self.fold_by)
+        return replace(self, variables=variables, fold_by=fold_by)
+
+    def predict(
+        self,
+        events: Mapping[str, Any],
+        *,
+        prior: float | None = None,
+        score: Score = "d",
+        signal_efficiency: float | None = None,
+        folds: Folds = "own",
+        at: Mapping[str, float | Sequence[float]] | None = None,
+        threads: int | None = None,
+    ) -> dict[str, Any]:
+        """Scores by output name, for arrays by branch name. The options are those of `apply`."""
+        values = {name: tuple(np.ravel(given).astype(float)) for name, given in (at or {}).items()}
+        available = _names(events)
+        key = available, prior, score, signal_efficiency, folds, tuple(values.items())
+        if (plan := self._plans.get(key)) is None:
+            scorer = Scorer((self,), Scale(prior, score, signal_efficiency), folds, values)
+            scorer.check()
+            if len(self._plans) >= MOST_PLANS:
+                self._plans.clear()
+            plan = self._plans[key] = Plan(scorer, available)
+        columns = {name: _as_column(events[name]) for name in plan.branches or available[:1]}
+        lengths = {len(column) for column in columns.values()}
         if len(lengths) != 1:
             raise UserError(f"the arrays must be equally long, but have lengths {sorted(lengths)}")
-        scope = Scope(columns, range(lengths.pop()), self.definitions)
-        return self.named(self.raw(scope, available_threads(threads)), scope.counts)
+        entries = range(lengths.pop())
+        threads = available_threads(threads) if len(entries) > EVENTS_PER_CALL else 1
+        return plan.evaluate(columns, entries).scores(threads)
+
+    @cached_property
+    def _plans(self) -> dict[object, Plan]:
+        """Those of recent calls of `predict`, so that calling it for each event is cheap."""
+        return {}
 
     def raw(self, scope: Scope, threads: int = 1) -> Array:
         """The outputs for a scope's rows, before the link."""
@@ -107,21 +157,32 @@ class Model:
         }
 
 
-def per_entry(values: Array, counts: Array | None) -> Any:
-    """Values by row as values by entry: a list for each, where rows are objects."""
-    if counts is None:
-        return values
-    import awkward
-
-    return awkward.unflatten(values, counts)
+def _names(events: Any) -> tuple[str, ...]:
+    """The branches of a mapping, a data frame, a record array or an awkward array."""
+    if hasattr(events, "keys"):
+        return tuple(events.keys())
+    names = (
+        events.dtype.names if isinstance(events, np.ndarray) else getattr(events, "fields", None)
+    )
+    if not names:
+        raise UserError("events must map branch names to arrays, since inputs bind by name")
+    return tuple(names)
 
 
 def _as_column(values: Any) -> Any:
     """A NumPy array where there is one value per entry, and otherwise an awkward one."""
-    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object:
-        return values
+    if isinstance(values, np.ma.MaskedArray):
+        return _as_column(
+            np.where(values.mask, np.nan, values.data) if values.mask.any() else values.data
+        )
+    if hasattr(values, "iloc"):
+        values = values.to_numpy()
+    if np.isscalar(values):
+        return np.array([values])
+    if isinstance(values, np.ndarray) and values.ndim <= 1 and values.dtype != object:
+        return values.reshape(-1)
     import awkward
 
-    plain = values if isinstance(values, awkward.Array) else np.asarray(values, object).tolist()
-    array = awkward.Array(plain if isinstance(plain, list | awkward.Array) else [plain])
-    return array.to_numpy() if array.ndim == 1 else array
+    is_objects = isinstance(values, np.ndarray) and values.dtype == object
+    array = awkward.Array(list(values) if is_objects else values)
+    return _as_column(array.to_numpy()) if array.ndim == 1 and not array.fields else array

@@ -6,7 +6,9 @@ import shutil
 import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -54,6 +56,19 @@ class Cluster:
         change. A task may be run twice, and in any folder, so its paths must be absolute.
         """
         return (function(*shared, item) for item in items)
+
+
+class ThreadCluster(Cluster):
+    """Runs tasks side by side on threads, one each."""
+
+    def __init__(self, pool: ThreadPoolExecutor, workers: int) -> None:
+        super().__init__(workers, 1)
+        self._pool = pool
+
+    def map(
+        self, function: Callable[..., Result], items: Iterable[Any], shared: Sequence[Any] = ()
+    ) -> Iterator[Result]:
+        return self._pool.map(partial(function, *shared), items)
 
 
 class _DaskCluster(Cluster):
