@@ -47,6 +47,8 @@ def _escaped(name: str, also: str) -> str:
         raise UserError(f"Make cannot name the file {name!r}; rename it, or leave out --depfile")
     if name.startswith("~"):
         name = os.path.abspath(name)
+    if re.fullmatch(r"-?[a-z]+", name):
+        name = f"./{name}"  # It could be a directive, such as `include`.
     if re.search(r"[*?[]", name):
         name = re.sub(r"[*?[\\]", r"\\\g<0>", name)
     name = re.sub(rf"(\\*)([ #:{also}])", r"\1\1\\\2", name)
