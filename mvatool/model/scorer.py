@@ -15,7 +15,7 @@ from mvatool.events import Array
 from mvatool.formula import Scope
 from mvatool.model.predictor import predict_in_blocks
 from mvatool.model.scale import Scale
-from mvatool.model.views import Tables, View, lined_up, points_of
+from mvatool.model.views import Tables, View, per_entry, points_of
 
 if TYPE_CHECKING:
     from mvatool.model.model import Model
@@ -131,7 +131,7 @@ class Plan:
             needed += view.branches(expressions, available)
             self.tables.number(view)
         self.branches = list(dict.fromkeys(needed))
-        self.steps = [self._step(output, available) for output in scorer.outputs]
+        self.steps = [self._step(output) for output in scorer.outputs]
 
     def _needs(self, output: Output, available: Collection[str]) -> list[str]:
         model, view = output.model, output.view
@@ -141,6 +141,8 @@ class Plan:
             if name not in known and name in expressions:
                 raise UserError(f"{model.name} needs its parameter: give --at {name}=VALUE,...")
         needed = view.varied(output.changes).branches(expressions, available)
+        if not self.scorer.fold_by(model):
+            return needed
         try:
             return needed + _by_entry(view).branches(self.scorer.fold_by(model), available)
         except UserError as error:
@@ -150,19 +152,19 @@ class Plan:
                 "--map gives it another branch."
             ) from None
 
-    def _step(self, output: Output, available: Collection[str]) -> _Step:
+    def _step(self, output: Output) -> _Step:
         model, view, changes = output.model, output.view, output.changes
         places = tuple(
-            self.tables.place(view.narrowed([variable.expr], changes, available), variable)
+            self.tables.place(view.narrowed(variable.expr, changes), variable)
             for variable in model.variables
         )
-        rows = self.tables.number(view.narrowed([], changes, available))
+        rows = self.tables.number(view.narrowed("1", changes))
         # An event keeps its fold, whatever is varied.
         folds = self.tables.number(_by_entry(view)) if self.scorer.fold_by(model) else None
         return _Step(id(model), places, rows, folds)
 
     def evaluate(self, columns: Mapping[str, Any], entries: range) -> "Evaluation":
-        scopes = [view.scope(columns, entries) for view in self.tables.views]
+        scopes = self.tables.scopes(columns, entries)
         pairs = zip(scopes, self.tables.variables, strict=True)
         return Evaluation(self, scopes, [scope.table(variables) for scope, variables in pairs])
 
@@ -187,8 +189,9 @@ class Evaluation:
         named: dict[str, Any] = {}
         for output, step in zip(self.plan.scorer.outputs, self.plan.steps, strict=True):
             if step not in done:
-                values = self._score(output.model, step, threads)
-                done[step] = [lined_up(row, self.scopes[step.rows]) for row in values]
+                by_row = self._score(output.model, step, threads)
+                values, counts = self.scopes[step.rows].lined_up(by_row)
+                done[step] = [per_entry(row, counts) for row in values]
             named.update(zip(output.columns, done[step], strict=True))
         return named
 
@@ -228,7 +231,7 @@ class Evaluation:
         counts: Counter[tuple[str, str]] = Counter()
         for scope in self.scopes:
             if not scope.definitions.replace:
-                counts |= scope.rescues
+                counts |= scope.rescued()
         return counts
 
     def _nominal(self) -> list[tuple[Output, _Step]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mvatool.events import Array
-from mvatool.formula import Definitions, Scope, Variable, branches_needed
+from mvatool.formula import Definitions, Scope, Variable, branches_needed, names_in, replacements_used
 
 Point = dict[str, float]
 
@@ -23,31 +23,22 @@ class View:
         needed = branches_needed(expressions, self.definitions, known)
         return [name for name in needed if name not in self.point]
 
-    def scope(self, columns: Mapping[str, Any], entries: range) -> Scope:
-        constants = {name: np.full(len(entries), value) for name, value in self.point.items()}
-        return Scope({**columns, **constants}, entries, self.definitions)
-
     def varied(self, changes: Mapping[str, str]) -> "View":
         return replace(self, definitions=replace(self.definitions, replace=dict(changes)))
 
-    def reads(self, expressions: list[str], names: Iterable[str], available: Iterable[str]) -> bool:
-        """Whether the expressions, or the choice of rows, depend on any of these names."""
-        wanted = set(names)
-        if not wanted:
-            return False
-        define = {
-            name: text for name, text in self.definitions.define.items() if name not in wanted
-        }
-        known = {*available, *self.point, *wanted}
-        needed = branches_needed(expressions, replace(self.definitions, define=define), known)
-        return not wanted.isdisjoint(needed)
+    def narrowed(self, expression: str, changes: Mapping[str, str]) -> "View":
+        """The plainest view that gives the expression the value that it has in a variation."""
+        if self._reads(expression, changes):
+            varied = self.varied(changes)
+            indirect = self.point.keys() & names_in(changes.values(), self.definitions)
+            keeps_point = indirect or self._reads(expression, self.point)
+            return varied if keeps_point else View(varied.definitions)
+        return self if self._reads(expression, self.point) else View(self.definitions)
 
-    def narrowed(
-        self, expressions: list[str], changes: Mapping[str, str], available: Collection[str]
-    ) -> "View":
-        """The plainest view that gives these expressions the values they have in a variation."""
-        view = self.varied(changes) if self.reads(expressions, changes, available) else self
-        return view if view.reads(expressions, view.point, available) else View(view.definitions)
+    def _reads(self, expression: str, names: Collection[str]) -> bool:
+        """Whether the expression, or the choice of rows, depends on any of these names."""
+        probe = self.varied(dict.fromkeys(names, "0")).definitions
+        return bool(names and replacements_used([expression], probe))
 
 
 @dataclass
@@ -73,6 +64,19 @@ class Tables:
             self.variables[table].append(variable)
         return table, self._rows[key]
 
+    def scopes(self, columns: Mapping[str, Any], entries: range) -> list[Scope]:
+        """One for each view. Those at one point share what they compute."""
+        first: dict[tuple[tuple[str, float], ...], Scope] = {}
+        scopes = []
+        for view in self.views:
+            if (point := tuple(view.point.items())) in first:
+                scopes.append(first[point].varied(view.definitions))
+            else:
+                constants = {name: np.full(len(entries), value) for name, value in point}
+                scopes.append(Scope({**columns, **constants}, entries, view.definitions))
+                first[point] = scopes[-1]
+        return scopes
+
 
 def points_of(at: Mapping[str, Sequence[float]]) -> dict[str, Point]:
     """Every combination of the values, by the ending of its column, such as `_mass200`."""
@@ -91,14 +95,3 @@ def per_entry(values: Array, counts: Array | None) -> Any:
     import awkward
 
     return awkward.unflatten(values, counts)
-
-
-def lined_up(values: Array, scope: Scope, elsewhere: float = np.nan) -> Any:
-    """Values by row, each where its object stands in the input's own collection."""
-    positions = scope.source_positions()
-    if positions is None:
-        return per_entry(values, scope.counts)
-    counts, index = positions
-    spread = np.full(counts.sum(), elsewhere, values.dtype)
-    spread[index] = values
-    return per_entry(spread, counts)

@@ -48,7 +48,6 @@ def apply(
     check_cluster(request.cluster, request.workers)
     paths = expand_paths(request.inputs, Path())
     analysis = _analysis(request, paths)
-    request = analysis.completed(request) if analysis else request
     scoring = _scoring(request, analysis)
     sources = [_source(path, request, analysis) for path in paths]
     targets = targets_of(request, sources)
@@ -94,6 +93,7 @@ def _scoring(request: Request, analysis: "Analysis | None") -> Scoring:
     scorer = Scorer(models_of(request), scale, request.folds, request.at)
     if analysis:
         models = tuple(map(analysis.adapted, scorer.models))
+        analysis.check(models)
         scorer = replace(scorer, models=models, variations=analysis.variations)
     scorer.check()
     for model in scorer.models:
@@ -112,9 +112,8 @@ def _scoring(request: Request, analysis: "Analysis | None") -> Scoring:
 
 def _source(path: str, request: Request, analysis: "Analysis | None") -> Source:
     friends = [friend_source(path, *_file_and_tree(given), Path()) for given in request.friends]
-    if analysis and not friends:
-        friends = [friend_source(path, *each, analysis.job.folder) for each in analysis.friends]
-    return Source(path, request.tree, tuple(request.columns), tuple(friends))
+    source = Source(path, request.tree, tuple(request.columns), tuple(friends))
+    return analysis.source(source) if analysis else source
 
 
 def _file_and_tree(friend: str) -> tuple[str, str | None]:

@@ -4,20 +4,22 @@ This is the only part of `apply` that loads the job's schema, and it is imported
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from mvatool.errors import UserError, located, suggest
-from mvatool.formula import names_in
 from mvatool.job.loading import load_job
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
-from mvatool.model.scorer import Evaluation, Plan
-from mvatool.model.views import View, lined_up
+from mvatool.model.scorer import Evaluation
+from mvatool.model.views import View, per_entry
+from mvatool.ntuple import Source
 from mvatool.workflows.applying.request import Request
-from mvatool.workflows.selection import Selection
+from mvatool.workflows.selection import Selection, refuse_idle_variations
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,14 @@ class Analysis:
             job, {each: job.variations[each].replace for each in nominal.variations}, selections
         )
 
-    def completed(self, request: Request) -> Request:
-        """The request, with the sample's way of reading its files where it has none of its own."""
+    def source(self, given: Source) -> Source:
+        """An input, read as the sample's files are wherever the command says nothing else."""
         if not self.selections:
-            return request
-        sample = self.selections[""].sample
-        return replace(
-            request, tree=request.tree or sample.tree, columns=request.columns or sample.columns
+            return given
+        own = self.selections[""].source(given.path)
+        return Source(
+            given.path, given.tree or own.tree, given.columns or own.columns, given.friends or own.friends
         )
-
-    @property
-    def friends(self) -> list[tuple[str, str | None]]:
-        friends = self.selections[""].sample.friends if self.selections else ()
-        return [(friend.files, friend.tree) for friend in friends]
 
     def adapted(self, model: Model) -> Model:
         """The model, reading names as the sample defines them."""
@@ -87,43 +84,25 @@ class Analysis:
             suffix: [each.expressions, each.normalisation, asdict(each.definitions)]
             for suffix, each in self.selections.items()
         }
-        return {"variations": self.variations, "selections": selections}
+        keys = {"tree", "columns", "friends"}
+        reading = [each.sample.model_dump(include=keys) for each in self.selections.values()][:1]
+        return {"variations": self.variations, "selections": selections, "reading": reading}
 
-    def check(self, plan: Plan, available: Collection[str]) -> None:
-        """Refuse a variation that would change nothing, as one with a misspelt branch does."""
-        job = self.job
-        texts = [job.cut, job.weight, *job.define.values()]
-        texts += [text for each in job.objects.values() for text in (each.cut, each.sort)]
-        texts += [t for s in job.samples.values() for t in (s.cut, s.weight, *s.define.values())]
-        in_the_job = names_in(filter(None, texts))
-        for name, changes in self.variations.items():
-            for branch in changes:
-                if branch not in available and branch not in job.define:
-                    raise UserError(
-                        f"variation '{name}': no branch '{branch}'. {suggest(branch, available)}"
-                    )
-            collections = tuple(f"{each.source}_" for each in job.objects.values())
-            selects = any(
-                branch in in_the_job or branch.startswith(collections) for branch in changes
-            )
-            scores = any(
-                output.view.reads(
-                    output.model.expressions[: len(output.model.variables)], changes, available
-                )
-                for output in plan.scorer.outputs
-            )
-            if changes and not (selects or scores or job.variations[name].weight):
-                raise UserError(
-                    f"variation '{name}' matches nothing: nothing reads {', '.join(changes)}"
-                )
+    def check(self, models: Iterable[Model]) -> None:
+        expressions = [spec.text for spec in self.job.variables if not spec.match]
+        expressions += [variable.expr for model in models for variable in model.variables]
+        refuse_idle_variations(self.job, expressions)
 
     def evaluate(self, evaluation: Evaluation) -> dict[str, Any]:
         columns = {}
         for suffix, selection in self.selections.items():
             scope = evaluation.scope(View(selection.definitions))
             passes = selection.passes(scope)
-            columns[f"weight{suffix}"] = lined_up(selection.weights(scope, passes), scope, 0)
-            columns[f"pass{suffix}"] = lined_up(passes, scope, False)
+            by_row = np.array([selection.weights(scope, passes), passes])
+            (weight, passes), counts = scope.lined_up(by_row)
+            # An object that is not selected for `per` weighs nothing.
+            columns[f"weight{suffix}"] = per_entry(np.where(np.isnan(passes), 0, weight), counts)
+            columns[f"pass{suffix}"] = per_entry(passes == 1, counts)
         return columns
 
 

@@ -100,14 +100,12 @@ class Scoring:
     @cached_property
     def expected(self) -> set[str]:
         """Every name that may be read."""
-        needs = [(output.view, output.model.expressions) for output in self.scorer.outputs]
+        needs = [
+            (output.view.varied(output.changes), output.model.expressions)
+            for output in self.scorer.outputs
+        ]
         needs += self.analysis.needs if self.analysis else []
-        texts = {text for _, expressions in needs for text in expressions}
-        texts |= {text for view, _ in needs for text in view.definitions.define.values()}
-        texts |= {
-            t for each in self.scorer.variations.values() for pair in each.items() for t in pair
-        }
-        return names_in(texts) | set(self.keep)
+        return set(self.keep).union(*(names_in(texts, view.definitions) for view, texts in needs))
 
     @contextmanager
     def open(self, source: Source, output: Path) -> Iterator["Reader"]:
@@ -124,8 +122,6 @@ class Scoring:
         key = tuple(ntuple.branches)
         if (plan := self._plans.get(key)) is None:
             plan = Plan(self.scorer, ntuple.branches, self.analysis.needs if self.analysis else ())
-            if self.analysis:
-                self.analysis.check(plan, ntuple.branches)
             self._plans.clear()
             self._plans[key] = plan
         return plan
