@@ -1,43 +1,64 @@
-"""Ntuples and a forest for the benchmarks of `apply`."""
+"""Ntuples, a forest and a bare read, for the benchmarks of `apply`."""
 
+import sys
 from pathlib import Path
 
-import numpy as np
 import uproot
 
 import mvatool
 from benchmarks.harness import synthetic
 
-NAMES = [f"x{k}" for k in range(28)]
 BLOCK = 100_000
 
+# uproot at its best: libdeflate, no cache, and steps that end where the baskets do.
+READING = f"""
+import sys, uproot
+uproot.compression._DecompressZLIB.library = "deflate"
+def blocks(path):
+    with uproot.open(path, array_cache=None, handler=uproot.MemmapSource) as file:
+        tree = file["events"]
+        branches = tree.values(filter_name="x*")
+        for start in range(0, tree.num_entries, {BLOCK}):
+            yield [b.array(library="np", entry_start=start, entry_stop=start + {BLOCK}) for b in branches]
+"""
+BARE_READ = [sys.executable, "-c", f"{READING}\nfor path in sys.argv[1:]:\n for _ in blocks(path): pass"]
 
-def write_root(path, events, compression=None, seed=0):
-    """`events` entries. One block of them is repeated, which makes no difference to reading."""
-    x, label = synthetic(min(events, BLOCK), seed=seed)
-    columns = dict(zip(NAMES, x, strict=True)) | {"label": label}
-    with uproot.recreate(path, compression=compression) as file:
-        file.mktree("events", columns)
+
+def columns(events, variables=28, seed=0):
+    x, label = synthetic(events, variables, seed)
+    return {f"x{k}": values for k, values in enumerate(x)} | {"label": label}
+
+
+def write_root(path, events, variables=28, seed=0, compressed=True):
+    """One block of entries is repeated, which makes no difference to reading or scoring."""
+    block = columns(min(events, BLOCK), variables, seed)
+    uproot.ZLIB.library = "deflate"
+    with uproot.recreate(path, compression=uproot.ZLIB(1) if compressed else None) as file:
+        file.mktree("events", block)
         for _ in range(events // BLOCK - 1):
-            file["events"].extend(columns)
+            file["events"].extend(block)
     return path
 
 
-def train_forest(folder, trees=800, depth=3):
-    sample = {"files": str(write_root(folder / "training.root", 50_000, seed=1))}
+def train_forest(folder, variables=28, trees=800):
+    """The weight file of a forest of depth 3, trained on `columns(50_000, variables, seed=1)`."""
+    folder = folder / f"forest{variables}"
+    folder.mkdir()
+    sample = {"files": str(write_root(folder / "training.root", 50_000, variables, seed=1))}
     job = {
-        "output": str(folder / "results"),
+        "output": str(folder),
         "samples": {
             "signal": sample | {"cut": "label == 0"},
             "background": sample | {"cut": "label == 1"},
         },
-        "variables": NAMES,
-        "methods": {"bdt": {"trees": trees, "depth": depth, "learning_rate": 0.1}},
+        "split": {"test": 0.05},
+        "variables": [f"x{k}" for k in range(variables)],
+        "methods": {"bdt": {"trees": trees, "depth": 3, "learning_rate": 0.1}},
     }
     mvatool.train(job, plots=False)
-    return Path(job["output"], "weights", "bdt.weights.npz")
+    return Path(folder, "weights", "bdt.weights.npz")
 
 
-def column(path, name, tree="mva", entries=None):
+def scores_in(path, entries=None):
     with uproot.open(path) as file:
-        return np.asarray(file[tree][name].array(library="np", entry_stop=entries))
+        return file["mva"]["bdt"].array(library="np", entry_stop=entries)

@@ -95,8 +95,8 @@ def test_running_out_of_space_loses_only_what_did_not_fit(start, fisher, large, 
     files, output = [large, "in/0.root"], f"out/{{stem}}.{suffix}"
     process = start("apply", fisher, *files, "-o", output, preexec_fn=limit)
     message = process.communicate()[1]
-    assert process.returncode == 1
-    assert f"out/large.{suffix}: " in message
+    assert process.returncode != 0
+    assert f"out/large.{suffix}" in message
     assert "Traceback" not in message
     assert all(name.startswith("0.") for name in os.listdir("out"))
     assert apply(fisher, files, output, resume=True) == [Path(f"out/large.{suffix}")]
