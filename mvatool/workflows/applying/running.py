@@ -16,7 +16,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from mvatool.errors import UserError
+from mvatool.errors import UserError, located
 from mvatool.files import atomic, clear_leftovers, is_url, remove, temporary_beside
 from mvatool.ntuple import BadFileError, Source, open_writer
 from mvatool.progress import Progress, ignore_progress, progress
@@ -162,7 +162,8 @@ def _write(task: _Task, stream: Iterable[Rows], tally: Tally) -> Tally:
     provenance = dict(task.record)
     with open_writer(task.output, provenance) as writer:
         for rows in stream:
-            writer.write(rows.columns, counters=rows.counters)
+            with located(rows.path):
+                writer.write(rows.columns, counters=rows.counters)
             tally.add(rows.tally)
         provenance |= tally.record()
     return tally

@@ -78,6 +78,7 @@ class Piece:
 class Rows:
     """Some consecutive rows of an output."""
 
+    path: str  # of the input
     columns: dict[str, Any]
     counters: dict[str, str]  # for each jagged column, the one that says how long it is
     tally: Tally
@@ -176,4 +177,4 @@ class Reader:
                 held_out = model.fold_by and self.scoring.scorer.folds == "own"
                 if not held_out and training_input(model, x):
                     tally.trained_on.setdefault(self.path, set()).add(model.name)
-        return Rows(columns, self.counters, tally)
+        return Rows(self.path, columns, self.counters, tally)
