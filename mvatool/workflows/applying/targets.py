@@ -126,7 +126,7 @@ def outstanding(targets: list[Target], settings: dict[str, Any], request: Reques
             _refuse_other_shard(target, found, settings)
             if request.resume and found and _is_complete(found, target.record(settings)):
                 continue
-            if not (request.force or (request.resume and (found or not _is_ntuple(target.path)))):
+            if not (request.force or (request.resume and (found or not _is_foreign(target.path)))):
                 why = " and is not an output of `apply`" if request.resume else ""
                 raise UserError(f"'{target.path}' exists{why}; --force replaces it")
         todo.append(target)
@@ -137,14 +137,15 @@ def _is_complete(found: dict[str, Any], wanted: dict[str, Any]) -> bool:
     return not found.get("skipped_files") and all(found.get(key) == wanted[key] for key in wanted)
 
 
-def _is_ntuple(path: Path) -> bool:
+def _is_foreign(path: Path) -> bool:
+    """Whether a file without a valid record is someone's data, and not a damaged output."""
+    if os.path.exists(f"{path}.provenance.json"):
+        return False
     try:
         with open_ntuple(Source(str(path))):
             return True
-    except BadFileError:
-        return False
-    except UserError:
-        return True
+    except UserError as error:
+        return not isinstance(error, BadFileError)
 
 
 def _refuse_other_shard(
