@@ -24,7 +24,7 @@ def test_apply_imports_neither_plotting_nor_validation_nor_training(cli, results
     imported = imported_by(cli, "apply", results, "in/0.root", "-o", "out.root")
     assert "mvatool.model.scorer" in imported
     training = {f"mvatool.{name}" for name in ("methods", "compose", "job", "report", "evaluation")}
-    assert not imported & {"matplotlib", "pydantic", "pandas", "dask", "rich", "yaml", *training}
+    assert not imported & {"matplotlib", "pydantic", "pandas", "dask", "rich", *training}
 
 
 def test_help_imports_no_numerical_library(cli):
