@@ -1,6 +1,8 @@
 """The command line. A command parses, calls a workflow and prints; it imports that workflow only
 when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -40,7 +42,7 @@ class _Program(click.Group):
 
 def _terminate(number: int, frame: object) -> None:
     """Unwind, so that temporary files are removed and workers' jobs are cancelled."""
-    signal.signal(number, signal.SIG_DFL)
+    signal.signal(number, lambda *_: None)  # It often comes twice: to us, and to our group.
     sys.exit(128 + number)
 
 
@@ -57,6 +59,8 @@ def main(quiet: bool) -> None:
     """
     # BLAS only ever runs on one thread; this keeps it from starting one per core of a batch node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Taking numba's and uproot's objects apart at the end would only cost time.
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, _terminate)
     log = logging.getLogger("mvatool")
     log.handlers = [logging.StreamHandler(sys.stderr)]

@@ -171,18 +171,15 @@ def _names(events: Any) -> tuple[str, ...]:
 
 def _as_column(values: Any) -> Any:
     """A NumPy array where there is one value per entry, and otherwise an awkward one."""
-    if isinstance(values, np.ma.MaskedArray):
-        return _as_column(
-            np.where(values.mask, np.nan, values.data) if values.mask.any() else values.data
-        )
-    if hasattr(values, "iloc"):
-        values = values.to_numpy()
-    if np.isscalar(values):
+    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
+        values = list(values)
+    elif isinstance(values, np.ndarray) and values.ndim == 1:
+        return values
+    elif hasattr(values, "iloc"):
+        return _as_column(values.to_numpy())
+    elif np.isscalar(values) or getattr(values, "shape", None) == ():
         return np.array([values])
-    if isinstance(values, np.ndarray) and values.ndim <= 1 and values.dtype != object:
-        return values.reshape(-1)
     import awkward
 
-    is_objects = isinstance(values, np.ndarray) and values.dtype == object
-    array = awkward.Array(list(values) if is_objects else values)
-    return _as_column(array.to_numpy()) if array.ndim == 1 and not array.fields else array
+    array = awkward.Array(values)
+    return array.to_numpy() if array.ndim == 1 and not array.fields else array

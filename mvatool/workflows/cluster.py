@@ -1,13 +1,11 @@
 """Run tasks in this process or on Dask workers, with the same results."""
 
 import logging
-import os
 import shutil
-import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -21,22 +19,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 SUBMIT_COMMANDS = {"slurm": "sbatch", "htcondor": "condor_submit"}
-# For a worker's batch job, where dask-jobqueue's configuration says nothing.
-JOB_DEFAULTS = {"memory": "4GB", "disk": "1GB"}
 SECONDS_BETWEEN_REMINDERS = 60
-
-# Dask always starts an HTTP server. Ours are on loopback and serve nothing.
-LOOPBACK = "127.0.0.1"
-HTTP_ADDRESS = f"{LOOPBACK}:0"
-DASK_SETTINGS = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    # Shared arguments travel through the scheduler on purpose, so that they outlive any worker.
-    "distributed.admin.large-graph-warning-threshold": "1PB",
-    # Dask's default makes malloc return every freed chunk to the system, and fault it in again.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-    "distributed.worker.profile.enabled": False,
-}
 
 
 class Cluster:
@@ -146,26 +129,13 @@ def open_cluster(
         return
     where = where or "local"
     check_cluster(where, workers)
-    import dask
-    import distributed
+    if where == "local":
+        workers = workers or max(1, available_threads() // (threads or 1))
+        threads = threads or max(1, available_threads() // workers)
+    from mvatool.workflows.dask_clients import connect
 
-    with ExitStack() as stack:
-        stack.enter_context(dask.config.set(DASK_SETTINGS))
-        scheduler: Any = where
-        if where == "local":
-            workers = workers or max(1, available_threads() // (threads or 1))
-            threads = threads or max(1, available_threads() // workers)
-            scheduler = stack.enter_context(_local(workers))
-        elif where in SUBMIT_COMMANDS:
-            scheduler, threads = _job_queue(where, threads)
-            stack.enter_context(scheduler)
-            # Unlike a fixed scale, this submits a new job for one that was killed.
-            scheduler.adapt(minimum=workers, maximum=workers)
-        try:
-            client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
-        except (OSError, ValueError, TypeError) as error:
-            raise UserError(f"cannot use the Dask scheduler at '{where}': {error}") from None
-        yield _DaskCluster(client, workers or max(1, sum(client.nthreads().values())), threads or 1)
+    with connect(where, workers, threads) as (client, threads):
+        yield _DaskCluster(client, workers or max(1, sum(client.nthreads().values())), threads)
 
 
 def check_cluster(where: str | None, workers: int | None) -> None:
@@ -182,55 +152,3 @@ def check_cluster(where: str | None, workers: int | None) -> None:
             raise UserError(f"--cluster {where}: `{SUBMIT_COMMANDS[where]}` is not on the PATH")
         if not workers:
             raise UserError(f"--cluster {where} needs --workers N, the number of jobs to submit")
-
-
-def _local(workers: int) -> Any:
-    from distributed import LocalCluster
-
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        processes=True,
-        memory_limit=0,
-        security=True,
-        host=LOOPBACK,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": HTTP_ADDRESS},
-        silence_logs=logging.CRITICAL,
-    )
-
-
-def _job_queue(kind: str, threads: int | None) -> tuple[Any, int]:
-    """A scheduler that submits workers as dask-jobqueue is configured to, and their threads."""
-    import dask
-    import dask_jobqueue
-
-    def configured(key: str, default: Any) -> Any:
-        return dask.config.get(f"jobqueue.{kind}.{key}", None) or default
-
-    processes = configured("processes", 1)
-    cores = threads * processes if threads else configured("cores", processes)
-    scheduler = configured("scheduler-options", {})
-    if not ({"host", "interface"} & set(scheduler) or configured("interface", None)):
-        # Otherwise Dask listens everywhere, and aims at a public server to learn its address.
-        scheduler = scheduler | {"host": socket.gethostname()}
-    sizes = ("memory", "disk") if kind == "htcondor" else ("memory",)
-    start = dask_jobqueue.SLURMCluster if kind == "slurm" else dask_jobqueue.HTCondorCluster
-    return start(
-        cores=cores,
-        processes=processes,
-        **{size: configured(size, JOB_DEFAULTS[size]) for size in sizes},
-        security=True,
-        shared_temp_directory=configured("shared-temp-directory", os.getcwd()),
-        scheduler_options=scheduler | {"dashboard": False, "dashboard_address": HTTP_ADDRESS},
-        job_script_prologue=[
-            *configured("job-script-prologue", []),
-            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]",
-        ],
-        worker_extra_args=[
-            *configured("worker-extra-args", []),
-            # One task at a time, which uses the cores; memory is the batch system's to limit.
-            *("--nthreads", "1", "--memory-limit", "0"),
-            *("--no-dashboard", "--dashboard-address", HTTP_ADDRESS),
-        ],
-    ), max(1, cores // processes)

@@ -145,3 +145,16 @@ def answer_to_a_stranger(host, port):
             return connection.recv(100) or "certificate required"
     except (ssl.SSLError, ConnectionError):
         return "certificate required"
+
+
+@pytest.mark.usefixtures("_slurm")
+def test_a_refused_worker_job_is_an_error_and_no_wait(bdt, inputs):
+    import dask
+
+    settings = {"queue": "absent", "scheduler-options": {"host": "127.0.0.1"}}
+    with (
+        dask.config.set({f"jobqueue.slurm.{key}": value for key, value in settings.items()}),
+        pytest.raises(UserError, match=r"(?s)refused.*partition"),
+    ):
+        apply(bdt, ["in/0.root"], "out.root", cluster="slurm", workers=2)
+    assert not list(Path().glob(".*"))
