@@ -12,7 +12,15 @@ import numpy as np
 
 import mvatool
 from benchmarks.harness import MVATOOL, Row, process_seconds, seconds
-from benchmarks.ntuples import BARE_READ, BLOCK, READING, columns, scores_in, train_forest, write_root
+from benchmarks.ntuples import (
+    BARE_READ,
+    BLOCK,
+    READING,
+    columns,
+    scores_in,
+    train_forest,
+    write_root,
+)
 
 SCRIPT = f"""{READING}
 import numpy as np, xgboost
@@ -50,10 +58,17 @@ def run(folder):
     yield from start_up(folder, apply(write_root(folder / "small.root", 1000)))
     yield one_event(mvatool.load(model), booster)
     for millions, target in ((3, 3), (10, 4)):
-        path, work = write_root(folder / "events.root", millions * 10**6), f"{millions} million events"
+        path, work = (
+            write_root(folder / "events.root", millions * 10**6),
+            f"{millions} million events",
+        )
         one = process_seconds(apply(path), 2)
-        script = process_seconds([sys.executable, "-c", SCRIPT, folder / "xgboost.ubj", path, theirs], 1)
-        yield Row(work, one, "uproot + XGBoost", script, target, f"AUC {auc(ours)} and {auc(theirs)}")
+        script = process_seconds(
+            [sys.executable, "-c", SCRIPT, folder / "xgboost.ubj", path, theirs], 1
+        )
+        yield Row(
+            work, one, "uproot + XGBoost", script, target, f"AUC {auc(ours)} and {auc(theirs)}"
+        )
     yield Row(work, one, "a bare read", process_seconds([*BARE_READ, path], 2), 1 / 1.3)
     two = process_seconds(apply(path, 2, folder / "two.root"), 2)
     assert np.array_equal(scores_in(ours), scores_in(folder / "two.root"))
@@ -76,7 +91,9 @@ def one_event(model, booster, calls=500):
         return [model.predict(event) for _ in range(calls)]
 
     def theirs():
-        return [booster.inplace_predict(np.stack(list(event.values()), axis=1)) for _ in range(calls)]
+        return [
+            booster.inplace_predict(np.stack(list(event.values()), axis=1)) for _ in range(calls)
+        ]
 
     ours_us, theirs_us = (1e6 * seconds(work)[0] / calls for work in (ours, theirs))
     return Row("`predict` of one event", ours_us, "XGBoost", theirs_us, unit="µs")

@@ -24,7 +24,9 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def peak_megabytes(command):
-    return int(subprocess.check_output([sys.executable, "-c", PEAK, *map(str, command)])) * 1024 / 1e6
+    return (
+        int(subprocess.check_output([sys.executable, "-c", PEAK, *map(str, command)])) * 1024 / 1e6
+    )
 
 
 def write_input(path, events):
@@ -50,7 +52,9 @@ def memory(folder, wide, narrow):
     for source, result in ((".root", ".csv"), (".csv", ".parquet"), (".parquet", ".root")):
         path, output, peaks = folder / f"in{source}", folder / f"out{result}", []
         for millions in (2, 20):
-            command = apply(wide if source == ".root" else narrow, write_input(path, millions * 10**6))
+            command = apply(
+                wide if source == ".root" else narrow, write_input(path, millions * 10**6)
+            )
             peaks.append(peak_megabytes([*command, "-o", output, "--threads", 2]))
         path.unlink()
         work, check = f"20 million events, {source} to {result}", f"{peaks[0]:.0f} MB for 2 million"
@@ -72,11 +76,18 @@ def workers(folder, model, files=48):
     for path in paths:
         path.hardlink_to(first)
     one, two = (
-        process_seconds(apply(model, *paths, "-o", folder / f"{n}/{{stem}}.root", "--workers", n, "--threads", 1), 1)
+        process_seconds(
+            apply(
+                model, *paths, "-o", folder / f"{n}/{{stem}}.root", "--workers", n, "--threads", 1
+            ),
+            1,
+        )
         for n in (1, 2)
     )
     assert all(np.array_equal(*(scores_in(folder / n / path.name) for n in "12")) for path in paths)
-    yield Row(f"{2 * files} million events, two workers", two, "one worker", one, 1.7, "equal scores")
+    yield Row(
+        f"{2 * files} million events, two workers", two, "one worker", one, 1.7, "equal scores"
+    )
 
 
 def run(folder):

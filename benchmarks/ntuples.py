@@ -21,7 +21,11 @@ def blocks(path):
         for start in range(0, tree.num_entries, {BLOCK}):
             yield [b.array(library="np", entry_start=start, entry_stop=start + {BLOCK}) for b in branches]
 """
-BARE_READ = [sys.executable, "-c", f"{READING}\nfor path in sys.argv[1:]:\n for _ in blocks(path): pass"]
+BARE_READ = [
+    sys.executable,
+    "-c",
+    f"{READING}\nfor path in sys.argv[1:]:\n for _ in blocks(path): pass",
+]
 
 
 def columns(events, variables=28, seed=0):

@@ -18,7 +18,9 @@ with atomic(pathlib.Path(sys.argv[1])) as temporary:
 
 def start_writing(path):
     command = [sys.executable, "-c", WRITER, path]
-    writer = subprocess.Popen(command, cwd=REPOSITORY, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    writer = subprocess.Popen(
+        command, cwd=REPOSITORY, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     writer.stdout.readline()
     return writer
 

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from mvatool.events import Array
-from mvatool.formula import Definitions, Scope, Variable, branches_needed, names_in, replacements_used
+from mvatool.formula import (
+    Definitions,
+    Scope,
+    Variable,
+    branches_needed,
+    names_in,
+    replacements_used,
+)
 
 Point = dict[str, float]
 

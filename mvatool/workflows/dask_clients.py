@@ -93,7 +93,9 @@ def _credentials(kind: str) -> Iterator[Any]:
             for role in ("client", "scheduler", "worker")
             for part in ("key", "cert")
         }
-        yield distributed.Security(require_encryption=True, tls_ca_file=str(folder / "cert"), **files)
+        yield distributed.Security(
+            require_encryption=True, tls_ca_file=str(folder / "cert"), **files
+        )
 
 
 def _job_queue(kind: str, processes: int, threads: int, security: Any) -> Any:

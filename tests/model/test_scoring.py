@@ -32,7 +32,9 @@ def line(*slopes, offset=0.0, quantiles=None):
 
 def model_of(*members, inputs=("x",), definitions=None, name="m", **fields):
     variables = tuple(Variable(text, text) for text in inputs)
-    model = Model(name, "classification", variables, definitions or Definitions(), members, "logistic")
+    model = Model(
+        name, "classification", variables, definitions or Definitions(), members, "logistic"
+    )
     return replace(model, **fields)
 
 
@@ -83,7 +85,9 @@ def test_each_fold_has_its_own_model_and_cut_unless_the_mean_is_asked_for():
     np.testing.assert_array_equal(model.predict(events, signal_efficiency=0.6)["m"], X > 0.4)
     mean = np.mean([expit(X + k) for k in range(3)], axis=0)
     np.testing.assert_allclose(model.predict({"x": X}, folds="mean")["m"], mean)
-    np.testing.assert_allclose(model.predict({"x": X}, folds="mean", score="logr")["m"], logit(mean), atol=1e-12)
+    np.testing.assert_allclose(
+        model.predict({"x": X}, folds="mean", score="logr")["m"], logit(mean), atol=1e-12
+    )
     with pytest.raises(UserError, match=r"(?s)'event'.*--folds mean"):
         model.predict({"x": X})
     renamed = model.mapped({"event": "evt"}).predict({"x": X, "evt": events["event"]})
@@ -104,16 +108,28 @@ def test_scores_of_selected_and_sorted_objects_line_up_with_the_input():
     good = Collection("Jet", "Jet_pt > 1", "-Jet_pt")
     definitions = Definitions(objects={"Good": good}, per="Good")
     members = line(1, 10), line(-1, 10)
-    model = model_of(*members, inputs=("Good_pt", "met"), definitions=definitions, fold_by=("event",))
-    events = {"Jet_pt": [[2, 0.5, 3], [], [0.5], [4, 5]], "met": [1, 2, 3, 4], "event": [0, 1, 2, 3]}
+    model = model_of(
+        *members, inputs=("Good_pt", "met"), definitions=definitions, fold_by=("event",)
+    )
+    events = {
+        "Jet_pt": [[2, 0.5, 3], [], [0.5], [4, 5]],
+        "met": [1, 2, 3, 4],
+        "event": [0, 1, 2, 3],
+    }
     scores = ak.nan_to_none(model.predict(events, score="logr")["m"])
     assert scores.tolist() == [[12, None, 13], [], [None], [36, 35]]
 
 
 def test_models_and_variations_compute_each_variable_once():
-    first, second = model_of(line(1, 1), inputs=("x", "y")), model_of(line(1, 2), inputs=("y", "2*z"), name="n")
+    first, second = (
+        model_of(line(1, 1), inputs=("x", "y")),
+        model_of(line(1, 2), inputs=("y", "2*z"), name="n"),
+    )
     plan = Plan(Scorer((first, second), variations={"up": {"z": "z + 1"}, "weight": {}}), "xyz")
-    assert [[v.expr for v in each] for each in plan.tables.variables] == [["x", "y", "2*z"], ["2*z"]]
+    assert [[v.expr for v in each] for each in plan.tables.variables] == [
+        ["x", "y", "2*z"],
+        ["2*z"],
+    ]
     scores = plan.evaluate(dict.fromkeys("xyz", X), range(len(X))).scores()
     np.testing.assert_allclose(scores["n__up"], expit(X + 4 * (X + 1)))
     assert scores["m__up"] is scores["m"]
@@ -169,7 +185,9 @@ def stump():
     integers = [np.array(each, np.int32) for each in ([0, -1, -1], [1, 0, 0], [2, 0, 0], [0], [0])]
     variable, left, right, root, output = integers
     leaves, cuts = np.array([0, -1, 1], np.float32), np.zeros(3, np.float32)
-    forest = Forest(variable, cuts, np.zeros(3, bool), left, right, leaves, root, output, np.zeros(1))
+    forest = Forest(
+        variable, cuts, np.zeros(3, bool), left, right, leaves, root, output, np.zeros(1)
+    )
     return model_of(Member(forest))
 
 
@@ -185,7 +203,9 @@ def test_predict_works_on_several_threads_after_pickling_and_in_a_forked_child()
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(check_stump, [model] * 40, range(40)))
     check_stump(pickle.loads(pickle.dumps(model)), 1)
-    child = multiprocessing.get_context("fork").Process(target=check_stump, args=(model, 2), daemon=True)
+    child = multiprocessing.get_context("fork").Process(
+        target=check_stump, args=(model, 2), daemon=True
+    )
     child.start()
     child.join(120)
     assert child.exitcode == 0

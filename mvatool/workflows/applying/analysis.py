@@ -60,7 +60,10 @@ class Analysis:
             return given
         own = self.selections[""].source(given.path)
         return Source(
-            given.path, given.tree or own.tree, given.columns or own.columns, given.friends or own.friends
+            given.path,
+            given.tree or own.tree,
+            given.columns or own.columns,
+            given.friends or own.friends,
         )
 
     def adapted(self, model: Model) -> Model:

@@ -37,7 +37,9 @@ def _in_tmp_path(tmp_path, monkeypatch):
 def inputs(tmp_path):
     """The columns of five files in/0.root to in/4.root, by name. One of them is empty."""
     (tmp_path / "in").mkdir()
-    files = {f"in/{k}.root": gaussians(n, k % 2, 10 + k) for k, n in enumerate((300, 0, 1, 2000, 50))}
+    files = {
+        f"in/{k}.root": gaussians(n, k % 2, 10 + k) for k, n in enumerate((300, 0, 1, 2000, 50))
+    }
     for name, columns in files.items():
         write_tree(tmp_path / name, columns)
     return files
@@ -58,7 +60,9 @@ def start(tmp_path):
     def run(*arguments, env=None, **options):
         command = [sys.executable, "-m", "mvatool", *map(str, arguments)]
         environment = (os.environ if env is None else env) | {"PYTHONPATH": str(REPOSITORY)}
-        started.append(subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options))
+        started.append(
+            subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
+        )
         return started[-1]
 
     yield run

@@ -58,7 +58,9 @@ def run(variable, per=None, job=JOB, inputs=("mc.root",), **options):
     variables = Variable(variable, variable), Variable("met", "met")
     definitions = Definitions(objects={"Good": Collection("Jet", "Jet_pt > 1", "-Jet_pt")}, per=per)
     members = tuple(Member(Affine(np.ones((1, 2)), np.array([k], float))) for k in range(2))
-    model = Model("m", "classification", variables, definitions, members, "logistic", fold_by=("event",))
+    model = Model(
+        "m", "classification", variables, definitions, members, "logistic", fold_by=("event",)
+    )
     weightfile.save(model, Path("m.weights.npz"))
     Path("job.yaml").write_text(json.dumps(job | {"per": per} if per else job))
     apply("m.weights.npz", inputs, "out.root", job=Path("job.yaml"), force=True, **options)
@@ -71,9 +73,13 @@ def test_variations_redo_objects_cuts_and_weights_but_keep_the_fold(events):
     for suffix, scale, factor in (("", 1, 1), ("__jesUp", 1.5, 1), ("__heavy", 1, 2)):
         for k, event in enumerate(events):
             good = [pt * scale for pt in event["Jet_pt"] if pt * scale > 1]
-            assert written[f"m{suffix}"][k] == pytest.approx(expit(sum(good) + event["met"] + event["event"] % 2))
+            assert written[f"m{suffix}"][k] == pytest.approx(
+                expit(sum(good) + event["met"] + event["event"] % 2)
+            )
             assert written[f"pass{suffix}"][k] is bool(good)
-            assert written[f"weight{suffix}"][k] == pytest.approx(factor * event["w"] * 1000 * 2 / 400)
+            assert written[f"weight{suffix}"][k] == pytest.approx(
+                factor * event["w"] * 1000 * 2 / 400
+            )
     assert written["m__same"] == written["m"]
 
 
@@ -114,7 +120,10 @@ def test_resume_notices_another_normalisation(events):
         ({"sample": "signal", "skip_bad_files": True}, "too low"),
         ({"sample": "signal", "names": ["weight"]}, "two columns"),
         ({"inputs": ["mc.root", "data.root"]}, "mix data"),
-        ({"job": JOB | {"variations": {"up": {"replace": {"Jet_pT": "2"}}}}}, "Did you mean 'Jet_pt'"),
+        (
+            {"job": JOB | {"variations": {"up": {"replace": {"Jet_pT": "2"}}}}},
+            "Did you mean 'Jet_pt'",
+        ),
     ],
 )
 def test_refusals(events, options, message):

@@ -73,7 +73,15 @@ def test_make_redoes_only_what_depends_on_a_changed_input():
 @pytest.mark.usefixtures("_slurm")
 def test_a_slurm_job_array_equals_one_run(bdt, inputs):
     Path("files.txt").write_text("\n".join(inputs))
-    command = ["sbatch", "--wait", "--array=0-1", EXAMPLES / "apply.sbatch", bdt, "files.txt", "array"]
+    command = [
+        "sbatch",
+        "--wait",
+        "--array=0-1",
+        EXAMPLES / "apply.sbatch",
+        bdt,
+        "files.txt",
+        "array",
+    ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, [log.read_text() for log in Path().glob("*.log")]
     for path in apply(bdt, list(inputs), "one/{stem}.root"):
@@ -127,7 +135,10 @@ def test_a_local_cluster_is_ordered_sturdy_and_closed_to_others(tmp_path):
             list(cluster.map(look_up, [-1], shared))
         ports = listening() - before
         assert {address.ip for address in ports} == {"127.0.0.1"}
-        assert {answer_to_a_stranger(*address) for address in ports} == {"404", "certificate required"}
+        assert {answer_to_a_stranger(*address) for address in ports} == {
+            "404",
+            "certificate required",
+        }
 
 
 def answer_to_a_stranger(host, port):

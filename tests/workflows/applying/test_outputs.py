@@ -35,7 +35,9 @@ def everything_in(folder):
 def damage_halfway(path):
     """Spoil the last basket, so that the file opens and its first chunks can be read."""
     with uproot.recreate(path) as file:
-        file.mktree("events", {name: np.round(x, 1) for name, x in gaussians(150_000, 1, 3).items()})
+        file.mktree(
+            "events", {name: np.round(x, 1) for name, x in gaussians(150_000, 1, 3).items()}
+        )
         file["events"].extend({name: np.round(x, 1) for name, x in gaussians(5000, 1, 4).items()})
     with uproot.open(path) as file:
         position = int(file["events"]["a"].member("fBasketSeek")[1])
@@ -46,7 +48,9 @@ def damage_halfway(path):
 
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("suffix", ["root", "csv", "parquet"])
-def test_one_output_has_a_row_for_each_entry_in_order(results, bdt, fisher, inputs, suffix, threads):
+def test_one_output_has_a_row_for_each_entry_in_order(
+    results, bdt, fisher, inputs, suffix, threads
+):
     names = list(inputs)[::-1]
     (output,) = apply(results, names, f"out.{suffix}", keep=["event"], threads=threads)
     read = {"root": read_tree, "csv": pyarrow.csv.read_csv, "parquet": pyarrow.parquet.read_table}
@@ -115,7 +119,14 @@ def test_a_training_file_is_pointed_out(results, inputs, caplog):
 
 def test_further_models_can_be_renamed_and_fed_differently(results, bdt, fisher, inputs):
     events = inputs["in/0.root"]
-    apply(bdt, ["in/0.root"], "out.root", others=[fisher, bdt], names=["first", "bdt=last"], mapping={"a": "2*b"})
+    apply(
+        bdt,
+        ["in/0.root"],
+        "out.root",
+        others=[fisher, bdt],
+        names=["first", "bdt=last"],
+        mapping={"a": "2*b"},
+    )
     written, swapped = read_tree("out.root"), events | {"a": 2 * events["b"]}
     assert list(written) == ["first", "fisher", "last"]
     np.testing.assert_array_equal(written["first"], scores(bdt, swapped))
@@ -183,7 +194,9 @@ def test_a_file_that_goes_bad_halfway_is_left_out_whole_or_stops_the_run(bdt, in
     assert os.listdir() == ["in"]
     apply(bdt, ["in/*.root"], "out.root", threads=threads, skip_bad_files=True)
     del inputs["in/2.root"]
-    np.testing.assert_array_equal(read_tree("out.root")["bdt"], scores(bdt, joined(inputs.values())))
+    np.testing.assert_array_equal(
+        read_tree("out.root")["bdt"], scores(bdt, joined(inputs.values()))
+    )
     assert list(read_provenance(Path("out.root"))["skipped_files"]) == ["in/2.root"]
 
 
@@ -234,7 +247,10 @@ def test_resume_makes_only_what_is_absent_damaged_or_out_of_date(bdt, fisher, in
 
 def test_a_dry_run_checks_every_file_and_writes_nothing(bdt, inputs):
     options = {"dry_run": True, "depfile": Path("deps.d")}
-    assert apply(bdt, ["in/[03].root"], "out/{stem}.csv", **options) == [Path("out/0.csv"), Path("out/3.csv")]
+    assert apply(bdt, ["in/[03].root"], "out/{stem}.csv", **options) == [
+        Path("out/0.csv"),
+        Path("out/3.csv"),
+    ]
     write_tree("in/4.root", {"a": np.zeros(3)})
     with pytest.raises(UserError, match=r"(?s)4\.root.*'b'.*'c'"):
         apply(bdt, ["in/*.root"], "out.root", **options)
@@ -245,7 +261,9 @@ def test_the_depfile_gives_each_output_its_own_input(bdt, inputs):
     Path("list.txt").write_text("in/0.root\nin/3.root\n")
     apply(bdt, ["@list.txt"], "out/{stem}.root", depfile=Path("deps.d"))
     rules = [line.split() for line in Path("deps.d").read_text().replace("\\\n", "").splitlines()]
-    assert rules[:2] == [[f"out/{k}.root", ":", f"in/{k}.root", str(bdt), "list.txt"] for k in (0, 3)]
+    assert rules[:2] == [
+        [f"out/{k}.root", ":", f"in/{k}.root", str(bdt), "list.txt"] for k in (0, 3)
+    ]
 
 
 def test_root_adds_the_output_as_a_friend_and_draws_the_score(root, bdt, inputs, tmp_path):

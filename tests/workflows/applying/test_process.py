@@ -60,7 +60,9 @@ def test_the_command_line_reaches_the_workflow(cli, bdt, fisher, inputs):
     done = cli("apply", bdt, "in/0.root", "in/3.root", "-o", "{stem}.root", *options)
     assert done.stderr == "wrote the scores of 300 entries to 0.root\n"
     events, written = inputs["in/0.root"], read_tree("0.root")
-    expected = mvatool.load(bdt).predict(events | {"a": events["b"].clip(0)}, prior=0.5, score="logr")
+    expected = mvatool.load(bdt).predict(
+        events | {"a": events["b"].clip(0)}, prior=0.5, score="logr"
+    )
     assert list(written) == ["event", "x", "fisher"]
     np.testing.assert_array_equal(written["x"], expected["bdt"])
 
