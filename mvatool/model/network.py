@@ -85,14 +85,15 @@ class Posterior(Predictor):
     The outputs are that mean, taken back through the link, and then each score's spread.
     """
 
-    networks: tuple[Network, ...]
+    networks: tuple[Predictor, ...]
     link: Literal["identity", "logistic", "softmax"]
 
     def members(self, x: Array) -> Array:
         """The first score of each single network, (networks, events)."""
-        return np.array([self._scores(network, x)[0] for network in self.networks])
+        return np.array([self.scores(network, x)[0] for network in self.networks])
 
-    def _scores(self, network: Network, x: Array) -> Array:
+    def scores(self, network: Predictor, x: Array) -> Array:
+        """One network's; for two classes, the probability of each."""
         raw = network.predict(x).astype(float)
         # With its complement, so that the mean's log-odds stay exact near D = 1.
         return (
@@ -101,10 +102,10 @@ class Posterior(Predictor):
 
     def predict(self, x: Array) -> Array:
         x = _single(x)
-        mean = self._scores(self.networks[0], x)
+        mean = self.scores(self.networks[0], x)
         squares = np.zeros_like(mean)
         for count, network in enumerate(self.networks[1:], 2):  # Welford's running variance
-            step = self._scores(network, x) - mean
+            step = self.scores(network, x) - mean
             mean += step / count
             squares += step * step * (1 - 1 / count)
         spread = np.sqrt(squares / len(self.networks))
