@@ -33,7 +33,9 @@ def from_arrow(name: str, column: Any) -> Any:
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if pa.types.is_decimal(array.type) or pa.types.is_null(array.type):
+    if pa.types.is_null(array.type):
+        return np.full(len(array), np.nan)
+    if pa.types.is_decimal(array.type):
         array = array.cast(pa.float64())
     if pa.types.is_nested(array.type):
         import awkward

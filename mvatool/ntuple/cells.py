@@ -12,13 +12,11 @@ import pyarrow.csv
 from mvatool.errors import UserError
 from mvatool.ntuple.arrow import from_arrow
 from mvatool.ntuple.columns import LARGEST_EXACT
-from mvatool.ntuple.header import GAPS, NUMBER, Layout
+from mvatool.ntuple.header import FALSE, GAPS, NUMBER, TRUE, Layout
 from mvatool.ntuple.source import BadFileError
 
-TRUE, FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 WHOLE = re.compile(r"[-+]?\d+")
-# A column whose first values are integers may go on with anything, so it is parsed as text and
-# converted a block at a time.
+# A column whose first values are integers may go on with anything, so each block decides anew.
 OPEN = "open"
 ROOT_TYPES = {
     "F": "float32", "D": "float64", "f": "float32", "d": "float64", "B": "int8", "b": "uint8",
@@ -42,6 +40,12 @@ class Block:
                 starts.append(line)
             quoted ^= text.count(b'"') % 2 == 1
         return starts[row] if row < len(starts) else line
+
+    def check_quotes(self, rows: int) -> None:
+        """A quote that opens a row's last cell and never closes would swallow the rows below."""
+        odd = b'"' in self.text and self.text.count(b'"') % 2
+        if odd and rows < sum(map(bool, self.text.splitlines())):
+            raise BadFileError(f"line {self.line_of(rows - 1)} has a quote that is never closed")
 
 
 def kind_of(sample: Sequence[str]) -> str:
@@ -74,30 +78,29 @@ class Parser:
 
     def parse(self, block: Block) -> tuple[int, dict[str, Any]]:
         """The number of rows, and the wanted columns."""
-        table = self._table(block)
+        # With no columns asked for, Arrow would convert them all; one is enough to count rows.
+        table = self._table(block, self.kinds or {0: "binary"})
+        block.check_quotes(len(table))
         columns = {}
         for name, position in self.positions.items():
             column = table[str(position)]
             if self.kinds[position] == OPEN:
-                columns[name] = self._numbers(name, column, block)
+                columns[name] = self._open_column(name, column, block)
             elif self.kinds[position] == "string":
                 columns[name] = np.array([text.strip() for text in column.to_pylist()], object)
             else:
                 columns[name] = from_arrow(name, column)
         return len(table), columns
 
-    def _table(self, block: Block) -> Any:
-        # With no columns asked for, Arrow would convert them all; one is enough to count rows.
-        kinds = {str(p): self.kinds[p] for p in self.positions.values()} or {"0": "binary"}
-        types = {p: pa.type_for_alias("string" if k == OPEN else k) for p, k in kinds.items()}
+    def _table(self, block: Block, kinds: Mapping[int, str]) -> Any:
         names = [str(position) for position in range(len(self.layout.names))]
         reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False)
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.layout.separator, newlines_in_values=b'"' in block.text
         )
         converting = pyarrow.csv.ConvertOptions(
-            column_types=types,
-            include_columns=list(types),
+            column_types={str(p): kind for p, kind in kinds.items() if kind != OPEN},
+            include_columns=[str(position) for position in kinds],
             null_values=[form for gap in GAPS for form in (gap, f" {gap}", f"{gap} ", f" {gap} ")],
             true_values=["1", *TRUE, *(f" {word}" for word in TRUE)],
             false_values=["0", *FALSE, *(f" {word}" for word in FALSE)],
@@ -137,40 +140,27 @@ class Parser:
             cause = f"which is ambiguous; use '{mark}' as the decimal mark, and do not group digits"
         return BadFileError(f"line {line}: '{name}' is {text[:80]!r}, {cause}")
 
-    def _numbers(self, name: str, column: Any, block: Block) -> Any:
+    def _open_column(self, name: str, column: Any, block: Block) -> Any:
         """Integers if all are, and otherwise floating point."""
-        import pyarrow.compute as pc
-
-        if pc.all(pc.ascii_is_decimal(column), min_count=0).as_py():
-            digits, signed = column, False
-        else:
-            digits, signed = pc.ascii_ltrim(pc.ascii_trim_whitespace(column), "+"), True
-        if not signed or pc.all(pc.match_substring_regex(digits, r"^-?\d+$")).as_py():
-            for kind in (pa.int64(), pa.uint64()):
-                try:
-                    return from_arrow(name, digits.cast(kind))
-                except pa.ArrowInvalid:  # too long for it
-                    continue
-        return self._floats(name, digits, block)
-
-    def _floats(self, name: str, column: Any, block: Block) -> Any:
-        encoded = column.combine_chunks().dictionary_encode()
-        rows, wrong = (
-            from_arrow(name, encoded.indices),
-            {",": ".", ".": ","}.get(self.decimal or "", " "),
-        )
-        values = np.full(len(encoded.dictionary), np.nan)
-        for number, text in enumerate(encoded.dictionary.to_pylist()):
-            if text in GAPS:
-                continue
-            valid = NUMBER.fullmatch(text) and wrong not in text
-            if not valid or (WHOLE.fullmatch(text) and abs(float(text)) >= LARGEST_EXACT):
-                line = block.line_of(int(np.argmax(rows == number)))
-                if not valid:
-                    raise self._not_a_number(name, text, line)
+        if column.type in (pa.int64(), pa.float64(), pa.null()):
+            values = from_arrow(name, column)
+            if values.dtype.kind == "i" or not np.any(np.abs(values) >= LARGEST_EXACT):
+                return values if len(values) else values.astype(np.int64)
+        # Arrow rounds integers that do not fit, so look at what is written.
+        position = self.positions[name]
+        written = self._table(block, {position: "string"}).column(0).to_pylist()
+        cells = [cell.strip() for cell in written]
+        if all(cell.isascii() and cell.isdecimal() and len(cell) <= 20 for cell in cells):
+            integers = [int(cell) for cell in cells]
+            if max(integers) < 2**64:
+                return np.array(integers, np.uint64)
+        other_mark = {",": ".", ".": ",", None: " "}[self.decimal]
+        for row, cell in enumerate(cells):
+            if cell not in GAPS and (not NUMBER.fullmatch(cell) or other_mark in cell):
+                raise self._not_a_number(name, cell, block.line_of(row))
+            if WHOLE.fullmatch(cell) and abs(float(cell)) >= LARGEST_EXACT:
                 raise BadFileError(
-                    f"line {line}: '{name}' is {text[:80]}, which would be rounded: it is too long "
-                    "for 64 bits, or other rows have gaps or fractions"
+                    f"line {block.line_of(row)}: '{name}' is {cell[:80]}, which would be rounded: "
+                    "it is too long for 64 bits, or other rows have gaps or fractions"
                 )
-            values[number] = float(text.replace(",", "."))
-        return values[rows]
+        return np.array([np.nan if c in GAPS else float(c.replace(",", ".")) for c in cells])

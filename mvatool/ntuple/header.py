@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
 
 from mvatool.errors import UserError
 
@@ -15,6 +17,8 @@ GAPS = (
     "", "NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#NUM!", "#VALUE!", "null", "NULL", "None", "<NA>",
     "nan", "NaN", "NAN", "-nan", "-NaN",
 )  # fmt: skip
+TRUE, FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
+WORDS = frozenset(GAPS[1:] + TRUE + FALSE)
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 # TTree::ReadFile's header, such as a/F:b:n/I
 LEAF_LIST = re.compile(r"[\w.\[\]]+(/\w)?(:[\w.\[\]]+(/\w)?)+|[\w.]+/[FDI]")
@@ -32,9 +36,23 @@ class Layout:
     letters: tuple[str, ...] = ()  # ROOT's code for each column's type, if the header gives them
 
 
+class Merit(NamedTuple):
+    """How much a line looks like the header, by the weightiest evidence first."""
+
+    has_matches: bool
+    fits: bool  # it has no numbers, and the row below is as wide and has some
+    uncommented: bool
+    matches: int  # with the names that are wanted
+    ends_comments: bool
+    names: int
+
+
 def cells(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+    except csv.Error as error:
+        raise UserError(f"it is not a table: {error}") from None
 
 
 def is_blank(line: str) -> bool:
@@ -47,25 +65,18 @@ def is_comment(line: str) -> bool:
 
 def find_layout(lines: Sequence[str], expected: Collection[str], columns: Sequence[str]) -> Layout:
     """The layout, with `columns` as the names if they are given."""
-    filled = [k for k, line in enumerate(lines[:LINES_SEARCHED]) if not is_blank(line)]
-    wanted = {name.casefold() for name in (columns or expected)}
-    candidates = [
-        found
-        for k, number in enumerate(filled)
-        if (found := _candidate(lines[number], number, [lines[n] for n in filled[k + 1 :]], wanted))
-    ]
-    merit, layout = max(candidates, key=lambda pair: pair[0], default=((), None))
-    if layout and any(merit[:2]):
-        above = [n for n in filled if n < layout.first_row - 1 and _is_row(lines[n], layout)]
+    if found := _best_header(lines[:LINES_SEARCHED], columns or expected):
+        merit, layout = found
+        above = [n for n, line in enumerate(lines[: layout.first_row - 1]) if _is_row(line, layout)]
         if not above:
             return _with_names(layout, columns) if columns else layout
-        if merit[0] and not columns:
-            raise UserError(
-                f"line {layout.first_row} is the header, but line {above[0] + 1} has values"
-            )
+        if merit.matches and not columns:
+            fault = f"line {layout.first_row} is the header, but line {above[0] + 1} has values"
+            raise UserError(fault)
     if not columns:
         raise NoHeaderError(
-            "no line names the columns. For a table without a header, give `columns: [a, b, ...]`"
+            "no line names the columns. For a table without a header, give `columns: [a, b, ...]` "
+            "or --columns"
         )
     return _with_names(headerless_layout(lines), columns)
 
@@ -74,16 +85,33 @@ def headerless_layout(lines: Sequence[str]) -> Layout:
     for number, line in enumerate(lines):
         if not (is_blank(line) or is_comment(line)):
             row = cells(line, separator := _separator(line))
-            if _numbers(row) and 2 * (_numbers(row) + sum(c in GAPS for c in row)) >= len(row):
+            # Even one number makes a row, unless it is in a title that is narrower than the rest.
+            last = next(
+                each for each in reversed(lines) if not (is_blank(each) or is_comment(each))
+            )
+            as_wide = len(row) == len(cells(last, _separator(last))) and all(row)
+            if _values(row) and (as_wide or 2 * _values(row) > sum(map(bool, row)) > 1):
                 names = [f"column{k + 1}" for k in range(len(row))]
                 return Layout((*names[:-1], names[-1] if row[-1] else ""), separator, number)
     raise UserError("it is not a table: no line names columns, and none is a row of numbers")
 
 
+def _best_header(lines: Sequence[str], names: Collection[str]) -> tuple[Merit, Layout] | None:
+    wanted = {name.casefold() for name in names}
+    filled = [(number, line) for number, line in enumerate(lines) if not is_blank(line)]
+    best: tuple[Merit, Layout] | None = None
+    for k, (number, line) in enumerate(filled):
+        if best and best[0].fits and best[0].matches and number > best[1].first_row + 20:
+            break
+        found = _candidate(line, number, [below for _, below in filled[k + 1 :]], wanted)
+        if found and (found[0].fits or found[0].matches) and (not best or found[0] > best[0]):
+            best = found
+    return best
+
+
 def _candidate(
     line: str, number: int, below: Sequence[str], wanted: Collection[str]
-) -> tuple[tuple[int, ...], Layout] | None:
-    """A line as the header, and its merit: it has wanted names, and fits the row below."""
+) -> tuple[Merit, Layout] | None:
     commented = is_comment(line)
     text = line.strip().lstrip("#") if commented else line
     next_line = next((each for each in below if not is_comment(each)), None)
@@ -92,28 +120,34 @@ def _candidate(
     else:
         separator = _separator(text)
         layout = Layout(tuple(cells(text, separator)), separator, number + 1)
-    names = [name.casefold() for name in layout.names if name]
-    if not names or 2 * (
-        _numbers(names) + sum(name in GAPS for name in layout.names if name)
-    ) >= len(names):
+    names = [name for name in layout.names if name]
+    if 2 * _values(names) >= len(names):
         return None
-    fits = not _numbers(names)
+    fits = not any(map(NUMBER.fullmatch, names))
     if next_line is not None:
         row = cells(next_line, layout.separator)
         layout = _padded(layout, row, next_line)
-        numbers_follow = any(_numbers(cells(each, layout.separator)) for each in below)
-        fits = fits and len(row) == len(layout.names) and (_numbers(row) > 0) == numbers_follow
+        only_text = not any(_values(cells(each, _separator(each))) for each in below)
+        fits = fits and len(row) == len(layout.names) and (only_text or _values(row) > 0)
     globs = [name for name in wanted if "*" in name and name.strip("*")]
-    matches = sum(name in wanted or any(fnmatchcase(name, g) for g in globs) for name in names)
-    adjacent = not below or below[0] is next_line
-    return (matches > 0, fits, not commented, matches, commented and adjacent, len(names)), layout
+    matches = sum(
+        name in wanted or any(fnmatchcase(name, glob) for glob in globs)
+        for name in map(str.casefold, names)
+    )
+    adjacent = commented and (not below or below[0] is next_line)
+    return Merit(matches > 0, fits, not commented, matches, adjacent, len(names)), layout
 
 
 def _separator(line: str) -> str:
+    # Only the possible separators outside quotes, and a space for a table of one column.
+    marks = set(re.sub(r'"[^"]*"', "", line)) & set(SEPARATORS)
+    return _sniffed("".join(sorted(marks | {" "})))
+
+
+@cache
+def _sniffed(marks: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
-    # Only the possible separators outside quotes, and a space for a table of one column.
-    marks = re.sub(rf'"[^"]*"|[^{SEPARATORS}]', "", line.strip(" ")) + " "
     return sniffer.sniff(marks, SEPARATORS).delimiter
 
 
@@ -150,9 +184,10 @@ def _with_names(layout: Layout, columns: Sequence[str]) -> Layout:
 
 def _is_row(line: str, layout: Layout) -> bool:
     row = cells(line, layout.separator)
-    mostly_numbers = 2 * _numbers(row) > len(row) > 1
+    mostly_numbers = 2 * _values(row) > len(row) > 1
     return mostly_numbers and len(row) == len(layout.names) and not is_comment(line)
 
 
-def _numbers(row: Sequence[str]) -> int:
-    return sum(NUMBER.fullmatch(cell) is not None for cell in row)
+def _values(row: Sequence[str]) -> int:
+    """How many cells are numbers, truth values or written-out gaps."""
+    return sum(cell in WORDS or NUMBER.fullmatch(cell) is not None for cell in row)

@@ -109,7 +109,7 @@ class Parquet(Ntuple):
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         tops = list(dict.fromkeys(self._fields[name][0][0] for name in branches))
         schema = self._file.schema_arrow
-        empty = [pa.nulls(0, schema.field(top).type) for top in tops]
+        empty = [pa.concat_arrays([pa.nulls(0, schema.field(top).type)]) for top in tops]
         yield 0, self._columns(pa.RecordBatch.from_arrays(empty, names=tops), branches)
         with blaming_the_file("its rows"):
             # A group at a time, as one reader for them all keeps what it has read.

@@ -17,6 +17,7 @@ from mvatool.ntuple.writing import PROVENANCE_KEY, Writer, branch_name, is_text
 
 uproot.ZLIB.library = "deflate"
 
+ROOM_FOR_TEXT = 1024
 WRITABLE = re.compile(r"text|(var \* )?(\d+ \* )*(bool|u?int\d+|float32|float64)")
 
 
@@ -76,7 +77,10 @@ class RootWriter(Writer):
             if isinstance(values, np.ndarray) and values.dtype == np.float64:
                 tree[branch].compression = None  # scores hardly shrink, and it would take long
         given = {c: columns[c].dtype for c in counted.values() if c in columns}
-        _retype_counters(tree, {c: dtype for c, dtype in given.items() if dtype != np.int32})
+        retyped = {counter: dtype for counter, dtype in given.items() if dtype != np.int32}
+        texts = [branch for branch, values in columns.items() if type_of(values) == "string"]
+        if retyped or texts:
+            _amend_leaves(tree, retyped, texts)
         return tree
 
 
@@ -97,13 +101,18 @@ def _check_counters(columns: dict[str, Any], counted: dict[str, str]) -> None:
             raise UserError(f"'{counter}' cannot be written: '{name}' needs it for its lengths")
 
 
-def _retype_counters(tree: Any, types: dict[str, Any]) -> None:
-    """uproot makes every counter an Int_t, and has no public way to keep NanoAOD's UInt_t."""
-    if not types:
-        return
+def _amend_leaves(tree: Any, counters: dict[str, Any], texts: list[str]) -> None:
+    """Set what uproot has no public way to set.
+
+    It makes every counter an Int_t, where NanoAOD has UInt_t. And after hadd, ROOT cuts text to the
+    longest in the first file, which may be empty, so text is given room.
+    """
     inner = tree._cascading
-    for name, dtype in types.items():
-        branch = inner._branch_data[inner._branch_lookup[name]]
+    branches = {branch["fName"]: branch for branch in inner._branch_data}
+    for name, dtype in counters.items():
         like = inner._branch_np(name, dtype, dtype)
-        branch.update({key: like[key] for key in ("branch_type", "dtype", "fTitle")})
+        branches[name].update({key: like[key] for key in ("branch_type", "dtype", "fTitle")})
+    for name in texts:
+        branches[name]["fLen"] = ROOM_FOR_TEXT
     inner._relocate(tree.file, tree.file.sink)
+    inner.write_updates(tree.file.sink)

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 BYTES_PER_BLOCK = 4 << 20
 BYTES_PER_COLUMN = 1 << 18  # fewer rows in a narrow table, since a chunk's cost goes by rows
-HEAD_BYTES = 1 << 19
+HEAD_BYTES = 1 << 18
 SAMPLED_ROWS = 50
 LONGEST_ROW = 1 << 20
 LONGEST_CELL = 1 << 16
@@ -61,10 +61,10 @@ class TextTable(Ntuple):
         self._layout = layout = header.find_layout(lines, expected, source.columns)
         self._positions = positions(layout.names, expected)
         self.branches = list(self._positions)
-        body = [line for line in lines[layout.first_row :] if not header.is_blank(line)]
-        uncommented = [line for line in body if not header.is_comment(line)]
-        spread = uncommented[:: len(uncommented) // SAMPLED_ROWS + 1]
-        rows = (header.cells(line, layout.separator) for line in spread)
+        body = [line for line in lines[layout.first_row :] if line]
+        spread = body[:: len(body) // SAMPLED_ROWS + 1]
+        filled = (line for line in spread if not (header.is_blank(line) or header.is_comment(line)))
+        rows = (header.cells(line, layout.separator) for line in filled)
         self._sample = [row for row in rows if len(row) == len(layout.names)]
         self._decimal = decimal_mark([c for row in self._sample for c in row], layout.separator)
         self._widened: dict[str, np.dtype[Any]] = {}
@@ -167,6 +167,10 @@ class TextTable(Ntuple):
                 b"\n" + text,
                 flags=re.MULTILINE,
             )[1:]
+        if re.search(rb"[A-Za-z]", initials) and self._kind(0) != "string":
+            # The job may read only columns in which such a row has numbers.
+            if total := re.search(rb"(?im)^(total|sum|mean|average)\b", text):
+                raise BadFileError(f"the row '{total[0].decode()}' is no event; remove it")
         return text, len(ends)
 
 
@@ -217,8 +221,8 @@ def _read(stream: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
 def _end_of_rows(text: bytes) -> int:
     """Just past the last line end that is not within a quoted cell."""
     end = text.rfind(b"\n") + 1
-    if b'"' in text and text.count(b'"', 0, end) % 2:
-        opening = text.rfind(b'"', 0, end)
-        if text[opening - 1 : opening] in b"\n\t;,| " and end - opening < LONGEST_CELL:
-            return text.rfind(b"\n", 0, opening) + 1
-    return end
+    cut, quotes = end, b'"' in text and text.count(b'"', 0, end)
+    while quotes % 2 and cut and end - cut < LONGEST_CELL:
+        previous = text.rfind(b"\n", 0, cut - 1) + 1
+        cut, quotes = previous, quotes - text.count(b'"', previous, cut)
+    return end if quotes % 2 else cut  # no cell is that long, so it was a stray quote

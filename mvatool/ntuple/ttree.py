@@ -135,7 +135,7 @@ def _walk(branches: Iterable[Any], parent: str) -> Iterator[tuple[str, str, Leaf
             for member in (leaf.member("fName") for leaf in leaves):
                 yield f"{short}.{member}", f"{full}.{member}", Leaf(branch, (member,))
         else:
-            yield short, full, Leaf(branch)
+            yield short.rstrip("."), full.rstrip("."), Leaf(branch)
 
 
 def _member_of_object(name: str, leaves: dict[str, Leaf]) -> Leaf | None:

@@ -1,5 +1,6 @@
 """Write ntuples, whole or not at all."""
 
+import errno
 import json
 import os
 import re
@@ -200,4 +201,7 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"cannot write '{path}': {error.strerror or error}") from None
+        message = f"cannot write '{path}': {error.strerror or error}"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            raise OSError(error.errno, message) from None  # the machine's fault, not the user's
+        raise UserError(message) from None
