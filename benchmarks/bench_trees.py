@@ -61,9 +61,9 @@ def peers(x, label, trees, depth, threads):
     }
 
 
-def train_catboost(rows, truth, threads, **settings):
+def train_catboost(rows, truth, threads, weight=None, **settings):
     quiet = {"thread_count": threads, "verbose": False, "allow_writing_files": False}
-    model = catboost.CatBoostClassifier(**quiet, **settings).fit(rows, truth)
+    model = catboost.CatBoostClassifier(**quiet, **settings).fit(rows, truth, sample_weight=weight)
     return lambda rows: model.predict(rows, prediction_type="RawFormulaVal", thread_count=1)
 
 

@@ -16,7 +16,10 @@ OPTIONS = {
     "bnn": {"samples": 40, "warmup": 60, "chains": 2},
     "auto": {"effort": "quick"},
     "category": {
-        "regions": [{"cut": "c < 0", "method": "fisher"}, {"cut": "c >= 0", "method": "qda"}]
+        "regions": [
+            {"cut": "c < 0", "method": "polynomial"},
+            {"cut": "c >= 0", "method": "polynomial"},
+        ]
     },
 }
 # Their scores come in steps.

@@ -63,3 +63,11 @@ def fit(kind, events, task="classification", threads=1, seed=1, **options):
     context = Context(task, variables, int(events.label.max()) + 1, seed, threads)
     with threadpool_limits(1):
         return fit_events(Recipe.of(kind, **options), events, context)
+
+
+def signed_auc(score, label, weight=None):
+    """The area under the ROC curve, by a plain sum that also takes negative weights."""
+    weight = np.ones(len(score)) if weight is None else weight
+    _, rank = np.unique(score, return_inverse=True)
+    signal, background = (np.bincount(rank, weight * (label == k)) for k in (0, 1))
+    return signal @ (np.cumsum(background) - background / 2) / signal.sum() / background.sum()

@@ -7,6 +7,8 @@ import numpy as np
 from mvatool.events import Array
 from mvatool.model.predictor import Predictor, require, require_array
 
+MOST_OUTPUTS = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class Chain(Predictor):
@@ -28,6 +30,7 @@ class Chain(Predictor):
     def outputs(self, inputs: int) -> int:
         for step in self.steps:
             inputs = step.outputs(inputs)
+            require(inputs <= MOST_OUTPUTS, f"a step has more than {MOST_OUTPUTS:,} outputs")
         return inputs
 
 

@@ -14,13 +14,14 @@ from mvatool.compose.fitting import fit_events, one_blas_thread, share_threads
 from mvatool.compose.recipe import Recipe
 from mvatool.compose.scan import Trial, best_of, try_point
 from mvatool.dataset import Dataset
-from mvatool.errors import located
-from mvatool.events import Task
+from mvatool.errors import UserError, located
+from mvatool.events import Events, Task
 from mvatool.formula import Variable
 from mvatool.job.schema import Job
 from mvatool.methods.base import Context, Fit
 from mvatool.model.links import Link
 from mvatool.model.model import Member, Model
+from mvatool.model.predictor import predict_in_blocks
 from mvatool.progress import progress
 from mvatool.workflows.cluster import Cluster
 from mvatool.workflows.training_sets import TrainingSet, training_set
@@ -98,7 +99,16 @@ def _run(
             progress=report,
         )
         outcome = (try_point if order.recipe.scan else fit_events)(task.candidate, events, context)
+        _refuse_constant(outcome, events)
     return outcome, time.perf_counter() - started
+
+
+def _refuse_constant(outcome: Fit | Trial, events: Events) -> None:
+    # A scan may well try a constant, as a baseline.
+    if isinstance(outcome, Trial) or np.any(np.diff(np.asarray(outcome.held_out))):
+        return
+    if not np.any(np.diff(predict_in_blocks(outcome.predictor, events.x, 1))):
+        raise UserError("it gives every event the same score: these events teach it nothing")
 
 
 def _chosen(recipe: Recipe, outcomes: list[Any]) -> Fit:
