@@ -1,9 +1,9 @@
 """Applying a model
 
-`mvatool apply` as a whole process: 800 trees of depth 3 on 28 float32 branches of a zlib-compressed
-ROOT file, on one thread unless stated. The peers read with uproot and libdeflate, and XGBoost scores
-its own forest of that size, trained on the same events. A ratio of 0.77 to a bare read is 1.3 times
-its time.
+`mvatool apply` as a whole process: 800 trees of depth 3 on 28 float32 branches of a compressed ROOT
+file, on one thread unless stated. The peers read with uproot and libdeflate, and XGBoost scores its
+own forest of that size, trained on the same events. A ratio of 0.77 to a bare read is 1.3 times its
+time.
 """
 
 import sys

@@ -1,7 +1,7 @@
 """Applying at scale
 
-Peak memory of `mvatool apply` on two threads, for each format; its cost on many small files; and two
-Dask workers against one, start-up included. ROOT inputs have 28 branches, and tables have 4 columns.
+Peak memory of `mvatool apply` on two threads, for each format; its cost on many small files; and
+two Dask workers against one, start-up included. ROOT inputs have 28 branches, and tables have 4.
 """
 
 import shutil

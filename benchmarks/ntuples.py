@@ -19,7 +19,8 @@ def blocks(path):
         tree = file["events"]
         branches = tree.values(filter_name="x*")
         for start in range(0, tree.num_entries, {BLOCK}):
-            yield [b.array(library="np", entry_start=start, entry_stop=start + {BLOCK}) for b in branches]
+            span = dict(entry_start=start, entry_stop=start + {BLOCK})
+            yield [branch.array(library="np", **span) for branch in branches]
 """
 BARE_READ = [
     sys.executable,

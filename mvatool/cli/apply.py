@@ -47,43 +47,108 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
     return tuple(name.strip() for name in text.split(",")) if text else ()
 
 
-# fmt: off
 @click.command("apply")
 @click.argument("model", type=PATH)
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(readable=False))
-@click.option("-o", "--output", required=True, type=PATH,
-              help="A .root, .csv or .parquet file. With {stem}, {parent} or {dir}: one per input.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=PATH,
+    help="A .root, .csv or .parquet file. With {stem}, {parent} or {dir}: one per input.",
+)
 @click.option("--tree", metavar="NAME", help="Not needed where the file has one tree.")
-@click.option("--columns", metavar="A,B,...", callback=_names,
-              help="The names of the columns of a text table without a header.")
-@click.option("--friend", "friends", multiple=True, metavar="FILE[:TREE]",
-              help="A friend tree. {dir}, {stem} and {path} stand for those of each input.")
+@click.option(
+    "--columns",
+    metavar="A,B,...",
+    callback=_names,
+    help="The names of the columns of a text table without a header.",
+)
+@click.option(
+    "--friend",
+    "friends",
+    multiple=True,
+    metavar="FILE[:TREE]",
+    help="A friend tree. {dir}, {stem} and {path} stand for those of each input.",
+)
 @click.option("--keep", multiple=True, metavar="PATTERN", help="Copy the branches that match.")
-@click.option("--with", "others", multiple=True, type=PATH, metavar="MODEL",
-              help="Score with this model too, in the same pass.")
-@click.option("--name", "names", multiple=True, metavar="[OLD=]NEW",
-              help="Rename a model's column. Without OLD, the models are named in order.")
-@click.option("--map", "mapping", multiple=True, metavar="VARIABLE:=EXPRESSION", callback=_mapping,
-              help="Feed a model's input from another expression.")
+@click.option(
+    "--with",
+    "others",
+    multiple=True,
+    type=PATH,
+    metavar="MODEL",
+    help="Score with this model too, in the same pass.",
+)
+@click.option(
+    "--name",
+    "names",
+    multiple=True,
+    metavar="[OLD=]NEW",
+    help="Rename a model's column. Without OLD, the models are named in order.",
+)
+@click.option(
+    "--map",
+    "mapping",
+    multiple=True,
+    metavar="VARIABLE:=EXPRESSION",
+    callback=_mapping,
+    help="Feed a model's input from another expression.",
+)
+@click.option(
+    "--as-trained",
+    is_flag=True,
+    help="For TMVA files: the trained model, where today's Reader departs from it.",
+)
 @click.option("--prior", type=float, metavar="K", help="Give p(S|x) for K = p(S)/p(B).")
-@click.option("--score", type=click.Choice(["d", "logr"]), default="d",
-              help="d (the default) is s/(s+b); logr is log(s/b), plus log K with --prior.")
-@click.option("--signal-efficiency", type=float, metavar="E",
-              help="Give 1 or 0: does the event pass the cut that keeps this fraction of signal?")
-@click.option("--folds", type=click.Choice(["own", "mean"]), default="own",
-              help="own (the default) is the model that never saw the event; mean averages all.")
-@click.option("--at", multiple=True, metavar="NAME=VALUE,...", callback=_points,
-              help="A column for each value of a parameterised classifier's parameter.")
-@click.option("--job", type=PATH, metavar="JOB",
-              help="Add a column NAME__VARIATION for each of this job's variations.")
-@click.option("--sample", metavar="NAME",
-              help="The inputs belong to this sample of the job: add its `weight` and `pass`.")
+@click.option(
+    "--score",
+    type=click.Choice(["d", "logr"]),
+    default="d",
+    help="d (the default) is s/(s+b); logr is log(s/b), plus log K with --prior.",
+)
+@click.option(
+    "--signal-efficiency",
+    type=float,
+    metavar="E",
+    help="Give 1 or 0: does the event pass the cut that keeps this fraction of signal?",
+)
+@click.option(
+    "--folds",
+    type=click.Choice(["own", "mean"]),
+    default="own",
+    help="own (the default) is the model that never saw the event; mean averages all.",
+)
+@click.option(
+    "--at",
+    multiple=True,
+    metavar="NAME=VALUE,...",
+    callback=_points,
+    help="A column for each value of a parameterised classifier's parameter.",
+)
+@click.option(
+    "--job",
+    type=PATH,
+    metavar="JOB",
+    help="Add a column NAME__VARIATION for each of this job's variations.",
+)
+@click.option(
+    "--sample",
+    metavar="NAME",
+    help="The inputs belong to this sample of the job: add its `weight` and `pass`.",
+)
 @click.option("--force", is_flag=True, help="Replace an existing output.")
-@click.option("--resume", is_flag=True,
-              help="Skip outputs that are complete, from the same model, options and input.")
-@click.option("--shard", metavar="I/N", callback=_shard,
-              help="Take share I (from 0) of N of the files. {shard} in the output stands for I.")
-# fmt: on
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Skip outputs that are complete, from the same model, options and input.",
+)
+@click.option(
+    "--shard",
+    metavar="I/N",
+    callback=_shard,
+    help="Take share I (from 0) of N of the files. {shard} in the output stands for I.",
+)
 @options.skip_bad_files
 @options.depfile
 @options.dry_run

@@ -1,18 +1,19 @@
 """A trained method, with all that it needs to turn branches into scores."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mvatool.errors import UserError, suggest
+from mvatool.errors import UserError
 from mvatool.events import Array, Task
-from mvatool.formula import Definitions, Scope, Variable, branches_needed, check_syntax
+from mvatool.formula import Definitions, Scope, Variable, branches_needed
 from mvatool.model.findings import Findings
 from mvatool.model.folds import event_key, fold_of
 from mvatool.model.links import LINKS, Link
+from mvatool.model.mapping import mapped
 from mvatool.model.predictor import EVENTS_PER_CALL, Predictor, predict_in_blocks, require
 from mvatool.model.scale import Scale, Score
 from mvatool.model.scorer import Folds, Plan, Scorer
@@ -74,23 +75,9 @@ class Model:
             outputs = member.predictor.outputs(len(self.variables))
             require(outputs == len(self.columns), "its outputs do not match their names")
 
-    @property
-    def inputs(self) -> list[str]:
-        """What `mapped` can redirect."""
-        return list(dict.fromkeys([*(v.name for v in self.variables), *self.expressions]))
-
     def mapped(self, mapping: Mapping[str, str]) -> "Model":
-        """The model with some inputs, given by name or by expression, fed from other expressions."""
-        for name, expression in mapping.items():
-            if name not in self.inputs:
-                raise UserError(f"{self.name} has no input '{name}'. {suggest(name, self.inputs)}")
-            check_syntax(expression)
-        variables = tuple(
-            replace(v, expr=mapping.get(v.name, mapping.get(v.expr, v.expr)))
-            for v in self.variables
-        )
-        fold_by = tuple(mapping.get(expression, expression) for expression in self.fold_by)
-        return replace(self, variables=variables, fold_by=fold_by)
+        """The model with some of its variables or branches fed from other expressions."""
+        return mapped(self, mapping) if mapping else self
 
     def predict(
         self,

@@ -1,4 +1,4 @@
-"""The ways in which one chunk is read: by each model, in each variation, at each parameter point."""
+"""The ways to read one chunk: for each model, in each variation, at each parameter point."""
 
 import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence

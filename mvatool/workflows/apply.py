@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 # The options that decide what an output holds, besides the models and the job.
 RECORDED = (
     "tree", "columns", "mapping", "prior", "score", "signal_efficiency", "folds", "at", "sample",
-    "keep",
+    "keep", "as_trained",
 )  # fmt: skip
 
 

@@ -93,9 +93,9 @@ class _DaskCluster(Cluster):
             except KilledWorker as error:
                 message = "one task has killed several workers; do they have enough memory?"
                 raise ChildProcessError(message) from error
-        if isinstance(result, UserError | OSError):
-            raise result
-        return result
+        if isinstance(result, _Raised):
+            raise result.value
+        return result.value
 
 
 class _Sealed:
@@ -105,18 +105,22 @@ class _Sealed:
         self.value = value
 
 
+class _Raised(_Sealed):
+    """An error on its way back. Raised on the worker, Dask would log it with a traceback."""
+
+
 def _same(sealed: _Sealed) -> _Sealed:
     return sealed
 
 
-def _run(version: str, call: _Sealed, *shared: _Sealed) -> Any:
+def _run(version: str, call: _Sealed, *shared: _Sealed) -> _Sealed:
     if version != __version__:
-        return UserError(f"this is mvatool {version}, but the workers have {__version__}")
+        return _Raised(UserError(f"this is mvatool {version}, but the workers have {__version__}"))
     function, item = call.value
     try:
-        return function(*(each.value for each in shared), item)
-    except (UserError, OSError) as error:  # Raised, Dask would log it with a traceback.
-        return error
+        return _Sealed(function(*(each.value for each in shared), item))
+    except (UserError, OSError) as error:
+        return _Raised(error)
 
 
 @contextmanager

@@ -16,6 +16,8 @@ import distributed
 
 from mvatool.errors import UserError
 
+log = logging.getLogger(__name__)
+
 JOB_QUEUES = {"slurm": dask_jobqueue.SLURMCluster, "htcondor": dask_jobqueue.HTCondorCluster}
 # For a worker's batch job, where dask-jobqueue's configuration says nothing.
 JOB_SIZES = {"slurm": {"memory": "4GB"}, "htcondor": {"memory": "4GB", "disk": "1GB"}}
@@ -50,9 +52,10 @@ def connect(where: str, workers: int | None, threads: int | None) -> Iterator[tu
         elif where in JOB_QUEUES:
             processes = _configured(where, "processes", 1)
             threads = threads or max(1, _configured(where, "cores", 1) // processes)
-            security = stack.enter_context(_credentials(where))
-            scheduler = stack.enter_context(_job_queue(where, processes, threads, security))
-            _submit(scheduler, workers or 1)
+            refusals: list[str] = []
+            security, job = stack.enter_context(_credentials(where)), _job_class(where, refusals)
+            scheduler = stack.enter_context(_job_queue(where, job, processes, threads, security))
+            _submit(scheduler, workers or 1, refusals)
         try:
             client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
         except (OSError, ValueError, TypeError) as error:
@@ -98,13 +101,14 @@ def _credentials(kind: str) -> Iterator[Any]:
         )
 
 
-def _job_queue(kind: str, processes: int, threads: int, security: Any) -> Any:
+def _job_queue(kind: str, job: Any, processes: int, threads: int, security: Any) -> Any:
     """A scheduler that submits workers as dask-jobqueue is configured to."""
     scheduler = _configured(kind, "scheduler-options", {})
     if not ({"host", "interface"} & set(scheduler) or _configured(kind, "interface", None)):
         # Otherwise Dask listens everywhere, and aims at a public server to learn its address.
         scheduler = scheduler | {"host": socket.gethostname()}
     return JOB_QUEUES[kind](
+        job_cls=job,
         cores=processes * threads,
         processes=processes,
         **{key: _configured(kind, key, size) for key, size in JOB_SIZES[kind].items()},
@@ -121,20 +125,35 @@ def _job_queue(kind: str, processes: int, threads: int, security: Any) -> Any:
     )
 
 
-def _submit(cluster: Any, workers: int) -> None:
-    # `scale` would only log a refused job, and leave us waiting for it. So the first is awaited.
+def _job_class(kind: str, refusals: list[str]) -> Any:
+    """dask-jobqueue would only log a refused job, and leave us waiting for its worker."""
+
+    class Job(JOB_QUEUES[kind].job_cls):  # type: ignore[name-defined, misc]
+        async def start(self) -> None:
+            try:
+                await super().start()
+            except RuntimeError as error:
+                refusals.append(str(error).rpartition("stderr:")[2].strip())
+
+        async def close(self) -> None:
+            await super().close()
+            self.status = distributed.Status.closed
+
+    return Job
+
+
+def _submit(cluster: Any, workers: int, refusals: list[str]) -> None:
     async def submitted() -> None:
         await cluster
 
-    cluster.worker_spec.update(cluster.new_worker_spec())
-    try:
-        cluster.sync(submitted)
-    except RuntimeError as error:
-        reason = str(error).rpartition("stderr:")[2].strip()
-        raise UserError(
-            f"the batch system refused a worker's job: {reason}\nIts queue, account and memory "
-            "are set in dask-jobqueue's configuration, ~/.config/dask/jobqueue.yaml."
-        ) from None
     cluster.scale(workers)
+    cluster.sync(submitted)
+    if refusals and not any(job.job_id for job in cluster.workers.values()):
+        raise UserError(
+            f"the batch system refused the workers' jobs: {refusals[0]}\nTheir queue, account and "
+            "memory are set in dask-jobqueue's configuration, ~/.config/dask/jobqueue.yaml."
+        )
+    if refusals:
+        log.warning("going on without the jobs that were refused: %s", refusals[0])
     # This submits a new job for one that was killed.
     cluster.adapt(minimum=workers, maximum=workers)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mvatool.errors import UserError, located, suggest
+from mvatool.errors import UserError, located
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.ntuple import expand_paths
@@ -23,11 +23,5 @@ def imported_models(job: Job) -> tuple[Model, ...]:
                     f"it does {model.task} with {len(model.scores)} outputs, "
                     f"but the job does {job.task} with {outputs}"
                 )
-            names = [variable.name for variable in model.variables]
-            for unknown in set(options.map) - set(names):
-                raise UserError(f"it has no variable '{unknown}'. {suggest(unknown, names)}")
-            variables = tuple(
-                replace(v, expr=options.map.get(v.name, v.expr)) for v in model.variables
-            )
-            models.append(replace(model, name=name, variables=variables))
+            models.append(replace(model.mapped(options.map), name=name))
     return tuple(models)

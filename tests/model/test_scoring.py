@@ -94,6 +94,18 @@ def test_each_fold_has_its_own_model_and_cut_unless_the_mean_is_asked_for():
     np.testing.assert_array_equal(renamed["m"], model.predict(events)["m"])
 
 
+def test_a_mapped_branch_is_replaced_wherever_it_is_read():
+    definitions = Definitions(define={"sum": "x + y"})
+    model = model_of(line(1, 10, 100), inputs=("x", "2 * x", "sum"), definitions=definitions)
+
+    def logr(mapping):
+        return model.mapped(mapping).predict({"x": X, "y": X, "z": 3 * X}, score="logr")["m"]
+
+    np.testing.assert_allclose(logr({"x": "x - 1"}), 21 * (X - 1) + 100 * (2 * X - 1))
+    np.testing.assert_allclose(logr({"x": "y", "y": "z", "2 * x": "0"}), X + 400 * X)
+    np.testing.assert_allclose(logr({"sum": "sum / 2"}), 121 * X)
+
+
 def test_a_column_for_each_parameter_point():
     model = model_of(line(1, 2, 1), inputs=("x", "mass", "x * mass"), parameters=("mass",))
     scores = model.predict({"x": X, "mass": X}, at={"mass": [-1, 0.5, 2]}, score="logr")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mvatool.errors import UserError, suggest
+from mvatool.model.mapping import inputs_of
 from mvatool.model.model import Model
 from mvatool.workflows.applying.request import Request
 from mvatool.workflows.load import load_models
@@ -11,18 +12,21 @@ from mvatool.workflows.load import load_models
 
 def models_of(request: Request) -> tuple[Model, ...]:
     groups = [
-        load_models(path, request.signal_efficiency) for path in (request.model, *request.others)
+        load_models(path, request.signal_efficiency, request.as_trained)
+        for path in (request.model, *request.others)
     ]
     return tuple(_mapped(_renamed(groups, request.names), request.mapping))
 
 
 def _mapped(models: list[Model], mapping: Mapping[str, str]) -> list[Model]:
-    inputs = [name for model in models for name in model.inputs]
+    if not mapping:
+        return models
+    inputs = [name for model in models for name in inputs_of(model)]
     for name in mapping:
         if name not in inputs:
             raise UserError(f"--map: no model has the input '{name}'. {suggest(name, inputs)}")
     return [
-        model.mapped({name: text for name, text in mapping.items() if name in model.inputs})
+        model.mapped({name: text for name, text in mapping.items() if name in inputs_of(model)})
         for model in models
     ]
 

@@ -22,6 +22,7 @@ class Request:
     skip_bad_files: bool = False
     # What is computed.
     others: Sequence[Path] = ()
+    as_trained: bool = False
     mapping: Mapping[str, str] = field(default_factory=dict)
     names: Sequence[str] = ()
     prior: float | None = None

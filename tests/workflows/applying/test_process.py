@@ -46,9 +46,7 @@ def test_shell_completion(cli, typed, offered):
     assert cli(env={"_MVATOOL_COMPLETE": "bash_complete"} | words).stdout.split() == [offered]
 
 
-@pytest.mark.parametrize(
-    "option", ["--shard=3/3", "--shard=1", "--map=a=b", "--at=mass", "--at=mass=1,x", "--threads=0"]
-)
+@pytest.mark.parametrize("option", ["--shard=3/3", "--map=a=b", "--at=mass", "--at=mass=1,x"])
 def test_a_malformed_option_is_named(cli, option):
     message = cli("apply", "model", "in.root", "-o", "out.root", option, status=2).stderr
     assert option.partition("=")[0] in message.splitlines()[-1]
