@@ -21,7 +21,8 @@ class Cloud:
     # the targets.
     values: Array
     count: Array  # (points,) int32: the events that each point stands for
-    per_cell: int = 1  # above 1 if different events were merged
+    spread: Array  # (points,) the standard deviation, per coordinate, of those events
+    per_cell: int  # above 1 if different events were merged
 
     @classmethod
     def of(cls, events: Events, metric: Predictor, most: int | None, context: Context) -> "Cloud":
@@ -32,15 +33,15 @@ class Cloud:
         values = np.vstack([shares, events.target]) * events.weight
         points, values, count = _without_repeats(points, values, events.key)
         per_cell = -(-len(count) // most) if most else 1
+        spread = np.zeros(len(count))
         if per_cell > 1:
             cell = np.empty(len(count), int)
             cell[tree_order(points, per_cell)] = np.arange(len(count)) // per_cell
-            weight = values[: context.classes].sum(axis=0)
-            points = _totals(cell, points * weight) / _totals(cell, weight[None])
+            points, spread = _moments(cell, points, values[: context.classes].sum(axis=0))
             values, count = _totals(cell, values), np.bincount(cell, count)
         order = tree_order(points, LEAF)
         points, values = (a.take(order, axis=1).astype(np.float32) for a in (points, values))
-        return cls(points, values, count[order].astype(np.int32), per_cell)
+        return cls(points, values, count[order].astype(np.int32), spread[order], per_cell)
 
     def notes(self) -> tuple[str, ...]:
         if self.per_cell == 1:
@@ -61,6 +62,16 @@ def _without_repeats(points: Array, values: Array, key: Array) -> tuple[Array, A
     # Rows with one key are one event, such as the two uses of a row with sWeights.
     events = np.unique(identity ^ scramble(key), return_index=True)[1]
     return points.take(first, axis=1), _totals(place, values), np.bincount(place[events])
+
+
+def _moments(cell: Array, points: Array, weight: Array) -> tuple[Array, Array]:
+    """Each cell's centre, and its standard deviation per coordinate."""
+    share = weight / np.bincount(cell, weight)[cell]
+    centres = np.array([np.bincount(cell, row * share) for row in points])
+    squares = sum(
+        np.square(row - centre[cell]) for row, centre in zip(points, centres, strict=True)
+    )
+    return centres, np.sqrt(np.bincount(cell, squares * share) / len(points))
 
 
 def _totals(group: Array, rows: Array) -> Array:

@@ -1,6 +1,6 @@
 """Parzen's kernel density estimate."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ from mvatool.events import Array, Events, effective_count
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.cloud import Cloud
 from mvatool.methods.metric import MetricOptions, fit_metric
+from mvatool.methods.transforms import location_and_scale
 from mvatool.methods.tuning import JUDGING_EVENTS, descend, for_task, loss_of, thinned
 from mvatool.methods.units import density_metric, spike_warnings
 from mvatool.model.combinations import Chain
@@ -46,69 +47,86 @@ class KdeOptions(MetricOptions):
     )
 
 
+@dataclass(frozen=True, eq=False)
+class Kernels:
+    """Where the kernels are, and how wide before the bandwidth is optimised."""
+
+    cloud: Cloud
+    metric: Predictor
+    log_jacobian: float
+    bandwidth: float
+    relative: Array | float = 1.0  # each kernel's own factor
+
+    def estimate(self, factor: float = 1.0) -> Parzen:
+        """Each class's normalised log density."""
+        cloud = self.cloud
+        shares = cloud.values / cloud.values.sum(axis=1, keepdims=True, dtype=float)
+        width = np.hypot(factor * self.bandwidth * self.relative, cloud.spread)
+        offset = self.log_jacobian - len(cloud.points) * np.log(2 * np.pi) / 2
+        stored = self.metric, cloud.points, shares.astype(np.float32), cloud.count
+        return Parzen(*stored, np.clip(width, NARROWEST, WIDEST), offset)
+
+    def adapted(self, threads: int) -> "Kernels":
+        """Abramson's widths, which go as the inverse square root of a first estimate."""
+        weight = self.cloud.values.sum(axis=0)
+        pilot = replace(self.estimate(), metric=Chain(()), values=weight[None])
+        log_density = predict_in_blocks(pilot, self.cloud.points, threads)[0]
+        limit = np.log(MOST_ADAPTATION)
+        logs = np.clip((np.median(log_density) - log_density) / 2, -limit, limit)
+        return replace(self, relative=np.exp(logs - np.average(logs, weights=weight)))
+
+
 def fit(train: Events, validation: Events, options: KdeOptions, context: Context) -> Fit:
     if context.task == "density":
         metric, log_jacobian = density_metric(options.metric, train, context)
     else:
         metric, log_jacobian = fit_metric(options.metric, train, context), 0.0
-    judges = thinned(validation, JUDGING_EVENTS, context)
 
-    def loss(estimate: Parzen, factor: float) -> float:
-        return loss_of(_widened(estimate, factor).predict(judges.x), judges, context)
+    def kernels_on(events: Events) -> Kernels:
+        cloud, given = Cloud.of(events, metric, options.max_events, context), options.bandwidth
+        bandwidth = _gaussian_rule(cloud, events) if isinstance(given, str) else given
+        return Kernels(cloud, metric, log_jacobian, bandwidth)
 
-    cloud = Cloud.of(train, metric, options.max_events, context)
-    plain = _estimate(cloud, metric, log_jacobian, _bandwidth(cloud, train, options))
-    optimised = options.bandwidth == "optimised"
-    undecided = options.adaptive is None and optimised and context.task == "density"
-    trials = []
-    for adaptive in (False, True) if undecided else (bool(options.adaptive),):
-        estimate = _adapted(plain, context) if adaptive else plain
-        ladder = FACTORS if optimised else [1.0]
-        factor, least = descend(lambda f, e=estimate: loss(e, f), ladder, RULE)
-        trials.append((least, adaptive, factor, _widened(estimate, factor)))
-    _, adaptive, factor, estimate = min(trials)
+    adaptive, factor, estimate = _tuned(kernels_on(train), validation, options, context)
     held_out = predict_in_blocks(for_task(estimate, context), validation.x, context.threads)
-
     events = train.joined(validation)
-    cloud = Cloud.of(events, metric, options.max_events, context)
-    bandwidth = _bandwidth(cloud, events, options)
-    estimate = _estimate(cloud, metric, log_jacobian, bandwidth)
-    estimate = _widened(_adapted(estimate, context) if adaptive else estimate, factor)
-    numbers = {"bandwidth": bandwidth * factor, "adaptive": adaptive}
-    findings = Findings(numbers, cloud.notes(), spike_warnings(events, context))
+    kernels = kernels_on(events)
+    estimate = (kernels.adapted(context.threads) if adaptive else kernels).estimate(factor)
+    numbers = {"bandwidth": kernels.bandwidth * factor, "adaptive": adaptive}
+    findings = Findings(numbers, kernels.cloud.notes(), spike_warnings(events, context))
     return Fit(for_task(estimate, context), findings, "smooth", held_out=held_out)
 
 
-def _bandwidth(cloud: Cloud, events: Events, options: KdeOptions) -> float:
-    """The given one, or else Coadou's sigma (4 / ((d + 2) N))^(1 / (d + 4))."""
-    if not isinstance(options.bandwidth, str):
-        return options.bandwidth
-    variance = np.diag(np.atleast_2d(np.cov(cloud.points, aweights=cloud.values.sum(0), ddof=0)))
-    dimensions, per_class = len(variance), effective_count(events.weight) / len(cloud.values)
-    return float(
-        np.sqrt(variance.mean()) * (4 / ((dimensions + 2) * per_class)) ** (1 / (dimensions + 4))
+def _tuned(
+    kernels: Kernels, validation: Events, options: KdeOptions, context: Context
+) -> tuple[bool, float, Parzen]:
+    """Whether to adapt, the factor on the bandwidth, and the estimate with those."""
+    judges, optimised = (
+        thinned(validation, JUDGING_EVENTS, context),
+        options.bandwidth == "optimised",
     )
 
+    def trial(adaptive: bool) -> tuple[float, bool, float, Parzen]:
+        own = kernels.adapted(context.threads) if adaptive else kernels
+        factor, loss = descend(
+            lambda factor: loss_of(own.estimate(factor).predict(judges.x), judges, context),
+            FACTORS.tolist() if optimised else [1.0],
+            RULE,
+        )
+        return loss, adaptive, factor, own.estimate(factor)
 
-def _estimate(cloud: Cloud, metric: Predictor, log_jacobian: float, bandwidth: float) -> Parzen:
-    shares = (cloud.values / cloud.values.sum(axis=1, keepdims=True, dtype=float)).astype("f4")
-    offset = log_jacobian - len(cloud.points) * np.log(2 * np.pi) / 2
-    estimate = Parzen(metric, cloud.points, shares, cloud.count, np.ones(len(cloud.count)), offset)
-    return _widened(estimate, bandwidth)
+    undecided = options.adaptive is None and optimised and context.task == "density"
+    return min(map(trial, (False, True) if undecided else [bool(options.adaptive)]))[1:]
 
 
-def _widened(estimate: Parzen, factor: float | Array) -> Parzen:
-    return replace(estimate, width=np.clip(estimate.width * factor, NARROWEST, WIDEST))
-
-
-def _adapted(estimate: Parzen, context: Context) -> Parzen:
-    """Abramson's widths, which go as the inverse square root of a first estimate of the density."""
-    weight = estimate.values.sum(axis=0)
-    pilot = replace(estimate, metric=Chain(()), values=weight[None])
-    log_density = predict_in_blocks(pilot, estimate.points, context.threads)[0]
-    limit = 2 * np.log(MOST_ADAPTATION)
-    relative = np.clip(log_density - np.median(log_density), -limit, limit)
-    return _widened(estimate, np.exp((np.average(relative, weights=weight) - relative) / 2))
+def _gaussian_rule(cloud: Cloud, events: Events) -> float:
+    """Coadou's h = sigma (4 / ((d + 2) N))^(1 / (d + 4)), with N the effective events per class."""
+    weight = cloud.values.sum(axis=0, dtype=float)
+    variance = np.mean(
+        [location_and_scale(row.astype(float), weight)[1] ** 2 for row in cloud.points]
+    )
+    d, per_class = len(cloud.points), effective_count(events.weight) / len(cloud.values)
+    return float(np.sqrt(variance) * (4 / ((d + 2) * per_class)) ** (1 / (d + 4)))
 
 
 METHOD = Method(KdeOptions, fit, ("classification", "multiclass", "density"), "flag")

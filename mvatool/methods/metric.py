@@ -18,12 +18,14 @@ from mvatool.statistics import mean_and_covariance
 Metric = Literal["learned", "standardised", "raw"]
 
 MOST_EVENTS = 20_000
-CENTRES = 200
-ROUNDS = 3
-RIDGE = 0.3
-WIDTH = 1.0
-POWER = 1.0
-LINEAR = 0.01
+# Each round: whether it may mix the variables, and the power of the gradients that it stretches by.
+# Scaling alone needs fewer events, so it first quiets the useless variables. The last round is
+# softer, since the weak directions are the least well measured.
+ROUNDS = ((False, 1.0), (False, 1.0), (True, 1.0), (True, 1.0), (True, 0.6))
+# The regression: Gaussian bumps on some of the events, and a plane.
+BUMPS, BUMP_WIDTH, BUMP_PENALTY = 300, 0.6, 0.1
+# Per unit of weight. They also keep the normal equations solvable in float32.
+BUMP_RIDGE, PLANE_RIDGE = 1e-5, 1e-3
 # The least useful directions are dropped, as long as they add less than this to squared distances.
 NEGLIGIBLE = 0.005
 
@@ -63,44 +65,40 @@ def _learn_stretch(events: Events, context: Context) -> Array:
     truth = events.target if len(events.target) else np.eye(context.classes)[:, events.label]
     truth = truth - np.average(truth, axis=1, weights=events.weight)[:, None]
     truth /= np.sqrt(np.average(truth**2, axis=1, weights=events.weight))[:, None] + 1e-300
-    rng = context.rng()
-    stretch = np.eye(len(z)) / np.sqrt(np.trace(covariance))
-    for _ in range(ROUNDS):
-        centres = rng.choice(len(events), min(CENTRES, len(events)), replace=False)
-        outer = _gradient_products(z, stretch.astype(np.float32), centres, truth, events.weight)
-        strength, axes = np.linalg.eigh(outer)
-        stretch = (axes * np.maximum(strength, 0) ** (POWER / 2)).T
+    rng, identity = context.rng(), np.eye(len(z))
+    stretch = identity / np.sqrt(np.trace(covariance))
+    for mixing, power in ROUNDS:
+        centres = rng.choice(len(events), min(BUMPS, len(events)), replace=False)
+        products = _gradient_products(z, stretch / BUMP_WIDTH, centres, truth, events.weight)
+        strength, axes = np.linalg.eigh(products if mixing else products * identity)
+        stretch = (axes * np.maximum(strength, 1e-12) ** (power / 2)).T
         stretch /= np.sqrt(np.trace(stretch @ covariance @ stretch.T))
     variance, axes = np.linalg.eigh(stretch @ covariance @ stretch.T)
-    kept: Array = (axes.T @ stretch)[np.cumsum(variance) > NEGLIGIBLE]
-    return np.ascontiguousarray(kept[::-1])
+    return np.ascontiguousarray((axes.T @ stretch)[np.cumsum(variance) > NEGLIGIBLE][::-1])
 
 
 def _gradient_products(
     z: Array, stretch: Array, centres: Array, truth: Array, weight: Array
 ) -> Array:
-    """The weighted sum of g g^T, for the gradients g of a ridge regression of `truth` on `z`."""
-    u = stretch @ z / np.float32(WIDTH)
-    norm = np.square(u).sum(axis=0) / 2
+    """The weighted mean of g g^T, for the gradients g of a ridge regression of `truth` on `z`."""
+    u = stretch.astype(np.float32) @ z
+    half_norm = np.square(u).sum(axis=0) / 2
     bumps = u[:, centres].T @ u
-    bumps -= norm
-    bumps -= norm[centres, None]
-    np.exp(np.maximum(bumps, -30, out=bumps), out=bumps)
-    root = np.sqrt(weight).astype(np.float32)
-    basis = np.vstack([bumps, z, np.ones_like(norm)])
+    bumps -= half_norm
+    bumps -= half_norm[centres, None]
+    np.exp(np.clip(bumps, -30, 0, out=bumps), out=bumps)
+
+    root, size = np.sqrt(weight).astype(np.float32), len(centres)
+    basis = np.vstack([bumps, z, np.ones_like(root)])
     basis *= root
-    normal = (basis @ basis.T).astype(float)
-    size = len(centres)
-    normal[:size, :size] += RIDGE * bumps[:, centres]
-    normal[np.diag_indices_from(normal)] += np.append(
-        np.full(size, 1e-5 * weight.sum()), np.full(len(z) + 1, LINEAR * weight.sum())
-    )
-    solution = np.linalg.solve(normal, basis @ (truth * root).astype(np.float32).T)
-    outer = np.zeros((len(z), len(z)))
-    for heights, slope in zip(
-        solution[:size].T.astype(np.float32), solution[size:-1].T, strict=True
-    ):
+    ridge = np.repeat([BUMP_RIDGE, PLANE_RIDGE], [size, len(z) + 1]) * weight.sum()
+    normal = basis @ basis.T + np.diag(ridge)
+    normal[:size, :size] += BUMP_PENALTY * bumps[:, centres]
+    solution = np.linalg.solve(normal, basis @ (truth * root).astype(np.float32).T).T
+
+    products = np.zeros((len(z), len(z)))
+    for heights, slope in zip(solution[:, :size].astype("f4"), solution[:, size:-1], strict=True):
         pull = (u[:, centres] * heights) @ bumps - u * (heights @ bumps)
-        gradient = stretch.T @ pull / WIDTH + slope[:, None]
-        outer += (gradient * weight) @ gradient.T
-    return outer
+        gradient = stretch.T @ pull + slope[:, None]
+        products += (gradient * (weight / weight.sum())) @ gradient.T
+    return products

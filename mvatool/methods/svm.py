@@ -38,8 +38,8 @@ class SvmOptions(MetricOptions):
         None,
         ge=1e-9,
         le=1e9,
-        description="Cost of an event of average weight for each unit that it lies within the "
-        "margin. Default: the best on the validation events.",
+        description="Cost per effective event for each unit that it lies within the margin. "
+        "Default: the best on the validation events.",
     )
     width: float | None = Field(
         None,
