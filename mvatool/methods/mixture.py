@@ -1,7 +1,7 @@
 """Mixtures of Gaussians: a density for each class, or a density and clusters for one sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -20,12 +20,30 @@ from mvatool.model.mixture import Mixture
 from mvatool.model.predictor import Predictor, predict_in_blocks
 from mvatool.threads import map_threads
 
-COUNTS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 30)
 CHOOSING_EVENTS = 20_000
-# Relative to the mean variance. A classifier's is high enough to smooth over discrete variables.
-DENSITY_FLOOR, CLASSIFIER_FLOOR = 1e-6, 0.01
-# EM stops once a step adds less than this to the mean log-likelihood.
-CHOOSING_GAIN, FINAL_GAIN = 3e-4, 1e-5
+
+Sample = tuple[Array, Array]  # one class's coordinates and weights
+
+
+@dataclass(frozen=True)
+class Search:
+    counts: Sequence[int]  # the numbers of components to try
+    patience: int
+    floor: float  # added to every variance, as a share of the mean one
+    penalty: float  # on the mean validation loss, for each component
+    gain: float  # EM stops once a step adds less than this to the mean log-likelihood
+    final_gain: float
+
+    @classmethod
+    def for_clusters(cls, events: float, coordinates: int) -> "Search":
+        """Schwarz's penalty keeps a cluster from being split for a gain that is only chance."""
+        penalty = (coordinates + 1) * (coordinates + 2) / 2 * np.log(events) / (2 * events)
+        return cls((*range(1, 11), 12, 15, 19, 24, 30), 3, 1e-6, penalty, 3e-4, 1e-5)
+
+    @classmethod
+    def for_classes(cls, events: float) -> "Search":
+        """The floor is high, so that discrete variables and sharp edges do not drive the fit."""
+        return cls((1, 2, 3, 5, 8, 13, 21, 34), 2, min(0.3, 7 / events**0.5), 0.0, 2e-3, 1e-3)
 
 
 class MixtureOptions(MetricOptions):
@@ -39,7 +57,7 @@ class MixtureOptions(MetricOptions):
         ge=1e-12,
         le=1,
         description="Share of the mean variance that is added to each Gaussian's, so that none "
-        "collapses. Default: 0.01, and 1e-6 in `task: density`.",
+        "collapses. Default: 7 / sqrt(effective events) up to 0.3, and 1e-6 in `task: density`.",
     )
     max_events: int = Field(
         100_000,
@@ -57,8 +75,7 @@ class Space:
     log_jacobian: float
     context: Context
 
-    def by_class(self, events: Events, most: int) -> list[tuple[Array, Array]]:
-        """Each class's coordinates and weights."""
+    def by_class(self, events: Events, most: int) -> list[Sample]:
         events = thinned(events, most, self.context)
         classes = (events.take(events.label == k) for k in range(self.context.classes))
         return [(self.metric.predict(own.x).astype(float), own.weight) for own in classes]
@@ -77,16 +94,14 @@ def fit(train: Events, validation: Events, options: MixtureOptions, context: Con
     else:
         space = Space(fit_metric(options.metric, train, context), 0.0, context)
     few = space.by_class(train, min(CHOOSING_EVENTS, options.max_events))
-    variance = np.hstack([z for z, _ in few]).var(axis=1).mean()
-    floor = (options.min_variance or (DENSITY_FLOOR if density else CLASSIFIER_FLOOR)) * variance
-    counts = [options.components] if options.components else COUNTS
-    mixtures = _best_of(counts, few, floor, validation, space)
+    search = _search(few, options, density)
+    mixtures = _best_of(search, few, validation, space)
     held_out = predict_in_blocks(space.predictor(mixtures), validation.x, context.threads)
 
     events = train.joined(validation)
     classes = zip(mixtures, space.by_class(events, options.max_events), strict=True)
     mixtures = map_threads(
-        lambda each: improve(each[0], *each[1], floor, FINAL_GAIN if density else CHOOSING_GAIN),
+        lambda each: improve(each[0], *each[1], search.floor, search.final_gain),
         classes,
         context.threads,
     )
@@ -98,12 +113,20 @@ def fit(train: Events, validation: Events, options: MixtureOptions, context: Con
     return Fit(space.predictor(mixtures), findings, "smooth", ("component",) * density, held_out)
 
 
+def _search(classes: list[Sample], options: MixtureOptions, density: bool) -> Search:
+    """The task's search, with what the options fix, and its floor in the coordinates' units."""
+    z, weight = (np.hstack(each) for each in zip(*classes, strict=True))
+    events = weight.sum()
+    search = Search.for_clusters(events, len(z)) if density else Search.for_classes(events)
+    return replace(
+        search,
+        counts=[options.components] if options.components else search.counts,
+        floor=(options.min_variance or search.floor) * z.var(axis=1).mean(),
+    )
+
+
 def _best_of(
-    counts: Sequence[int],
-    classes: list[tuple[Array, Array]],
-    floor: float,
-    validation: Events,
-    space: Space,
+    search: Search, classes: list[Sample], validation: Events, space: Space
 ) -> list[Components]:
     """Each class's mixture, with the number of components that suits the validation events."""
     context = space.context
@@ -111,22 +134,17 @@ def _best_of(
 
     @cache
     def mixtures(count: int) -> list[Components]:
-        def one(own: tuple[Array, Array]) -> Components:
-            start = seeded(*own, count, floor, context.reseeded(count).rng())
-            return improve(start, *own, floor, CHOOSING_GAIN)
+        def one(own: Sample) -> Components:
+            start = seeded(*own, count, search.floor, context.reseeded(count).rng())
+            return improve(start, *own, search.floor, search.gain)
 
         return map_threads(one, classes, context.threads)
 
-    # Schwarz's penalty keeps a cluster from being split for a gain that is only chance.
-    z, weight = classes[0]
-    parameters = (len(z) + 1) * (len(z) + 2) / 2
-    penalty = parameters * np.log(weight.sum()) / (2 * weight.sum()) * (context.task == "density")
-
     def loss(count: int) -> float:
         raw = space.predictor(mixtures(count)).predict(judges.x)
-        return loss_of(raw, judges, context) + float(penalty * count)
+        return loss_of(raw, judges, context) + search.penalty * count * float(judges.weight.sum())
 
-    return mixtures(descend(loss, counts, 0, patience=3 if penalty else 2)[0])
+    return mixtures(descend(loss, search.counts, 0, search.patience)[0])
 
 
 METHOD = Method(MixtureOptions, fit, ("classification", "multiclass", "density"), "flag")

@@ -17,8 +17,8 @@ Value = TypeVar("Value")
 
 # Enough to tell neighbouring settings apart, since their errors are nearly the same.
 JUDGING_EVENTS = 4000
-# A step that saves less loss than this has not helped.
-LEAST_GAIN = 1e-4
+# A step must save this much loss, summed over the effective events, or it may be only chance.
+LEAST_GAIN = 0.25
 
 
 def thinned(events: Events, most: int, context: Context) -> Events:
@@ -46,20 +46,20 @@ def sampling_notes(events: Events, most: int) -> tuple[str, ...]:
 
 
 def loss_of(raw: Array, events: Events, context: Context) -> float:
-    """The mean loss of a predictor's outputs. A classifier's scale is left to the calibration."""
-    share = events.weight / events.weight.sum()
+    """The summed loss of a predictor's outputs. A classifier's scale is left to calibration."""
+    weight = events.weight
     if context.task == "density":
-        return float(-raw[0] @ share)
+        return float(-raw[0] @ weight)
     if context.task == "regression":
-        errors = np.square(raw - events.target) @ share
-        return float(np.log(errors + np.finfo(float).tiny).mean() / 2)
+        errors = np.square(raw - events.target) @ weight
+        return float(np.log(errors + np.finfo(float).tiny).mean() * weight.sum() / 2)
     logits = raw if len(raw) > 1 else np.vstack([raw, np.zeros_like(raw)])
     logits = logits - logits.max(axis=0)
-    own = logits[events.label, np.arange(len(events))] @ share
+    own = logits[events.label, np.arange(len(events))] @ weight
 
     def entropy(log_factor: float) -> float:
         factor = np.exp(log_factor)
-        return float(np.log(np.exp(factor * logits).sum(axis=0)) @ share - factor * own)
+        return float(np.log(np.exp(factor * logits).sum(axis=0)) @ weight - factor * own)
 
     return float(minimize_scalar(entropy, bounds=(-6, 6), options={"xatol": 0.01}).fun)
 

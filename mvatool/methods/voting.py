@@ -24,7 +24,7 @@ TAPER = 0.99
 # Every class starts with this many average events, so that an empty volume gives D = 1/2. In
 # regression they only give an empty volume the overall mean.
 PRIOR_EVENTS, REGRESSION_PRIOR_EVENTS = 0.5, 1e-9
-STEPS = 1.5 ** np.arange(18)
+STEPS = 1.5 ** np.arange(21)
 
 
 class VotingOptions(MetricOptions):
