@@ -10,9 +10,11 @@ MASK_ADVICE = (
 )
 
 
-def refuse_misreadings(tree: Node) -> None:
+def refuse_misreadings(tree: Node, strict: bool = True) -> None:
+    """Without `strict`, only what ROOT reads too erratically to be followed."""
+    checks = (_chain, _bits, _modulo, _shifts, _index, _cast) if strict else (_shifts,)
     for part in reversed(bottom_up([tree])):
-        for advise in _chain, _bits, _modulo, _shifts, _index, _cast:
+        for advise in checks:
             if advice := advise(part):
                 raise UserError(f"'{shortened(to_text(part))}': {advice}")
 
@@ -62,10 +64,16 @@ def _modulo(tree: Node) -> str | None:
 
 
 def _shifts(tree: Node) -> str | None:
-    if tree.op not in ("<<", ">>") or tree.args[0].op not in ("<<", ">>"):
+    erratic = {"<": ["<<"], ">": [">>"], "<<": ["<<", ">>"], ">>": ["<<", ">>"]}.get(tree.op)
+    if not erratic:
+        return None
+    first = tree.args[0]
+    while first.op in ("+", "-", "negative"):
+        first = first.args[-1]
+    if first.op not in erratic:
         return None
     left, right = map(to_text, tree.args)
-    return f"ROOT groups several shifts erratically. Write ({left}) {tree.op} {right}"
+    return f"ROOT groups this shift erratically. Write ({left}) {tree.op} {right}"
 
 
 def _index(tree: Node) -> str | None:

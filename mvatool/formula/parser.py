@@ -149,6 +149,8 @@ class _Builder(lark.Transformer[lark.Token, Node]):
     def binary(self, left: Node, operator: str, right: Node) -> Node:
         if operator in ("<<", ">>") and (unsigned := _without_sign(left)):
             return node("negative", node(str(operator), unsigned, right))
+        if operator in ("<", ">") and right.op == f"{operator}=":  # ROOT reads (a<b)<=c
+            return node(right.op, node(str(operator), left, right.args[0]), right.args[1])
         return node("^" if operator == "**" else str(operator), left, right)
 
     def unary(self, operator: str, operand: Node) -> Node:

@@ -91,8 +91,7 @@ class Resolver:
             if could_be_title(expression):
                 return node("unreadable", value=(expression, str(error)))
             raise
-        if self.definitions.propagate_missing:
-            refuse_misreadings(tree)
+        refuse_misreadings(tree, self.definitions.propagate_missing)
         return tree
 
     def _node(self, tree: Node, args: list[Node], sentinel: float | None) -> Node:

@@ -60,6 +60,11 @@ class _RefusalError(yaml.MarkedYAMLError):
         super().__init__(problem=problem, problem_mark=at.start_mark)
 
 
+def _unquoted(problem: str, at: Any) -> _RefusalError:
+    quoted = _quoted(_line_at(at.start_mark))
+    return _RefusalError(f"{problem}. Put the text in quotes: {quoted}".rstrip(": "), at)
+
+
 class _Composer(yaml.SafeLoader):
     depth = 0
 
@@ -67,9 +72,10 @@ class _Composer(yaml.SafeLoader):
         event = self.peek_event()  # type: ignore[no-untyped-call]
         if tag := getattr(event, "tag", None):
             if tag.startswith("!"):
-                advice = _quoting_advice(_line_at(event.start_mark))
-                raise _RefusalError(f"YAML takes a leading ! for a tag. {advice}", event)
+                raise _unquoted("YAML takes a leading ! for a tag", event)
             raise _RefusalError("a job file has no YAML tags: remove the !!...", event)
+        if isinstance(event, yaml.ScalarEvent) and event.anchor and not event.value:
+            raise _unquoted("YAML takes a leading & for an anchor", event)
         if self.depth > MAX_NESTING:
             raise _RefusalError(f"it is nested more than {MAX_NESTING} deep", event)
         self.depth += 1
@@ -149,8 +155,7 @@ def _key(key: yaml.Node, value: yaml.Node, mapping: yaml.MappingNode) -> str:
         raise _RefusalError("a key must be a name. Text with {...} or [...] goes in quotes", key)
     is_alone = mapping.flow_style and value.value == ""
     if not key.style and "?" in key.value:
-        advice = _quoting_advice(_line_at(key.start_mark))
-        raise _RefusalError(f"YAML takes the colon of ?: for its own. {advice}", key)
+        raise _unquoted("YAML takes the colon of ?: for its own", key)
     if is_alone and re.fullmatch(r"\w+[:=]\S+", key.value):
         written = re.sub("[:=]", ": ", key.value, count=1)
         raise _RefusalError(f"write `{written}`, with a colon and a space", key)
@@ -170,27 +175,42 @@ def _refuse_cut_at_commas(collection: yaml.Node, parts: list[yaml.Node]) -> None
             unclosed += part.value.count("(") - part.value.count(")")
             if pieces and unclosed <= 0:
                 whole = shortened(", ".join(piece.value for piece in [*pieces, part]))
-                advice = f'Put it in quotes: "{whole}"'
-                raise _RefusalError(f"in [...] or {{...}} a comma ends a value. {advice}", pieces[0])
+                advice = f'Put the text in quotes: "{whole}"'
+                raise _RefusalError(
+                    f"in [...] or {{...}} a comma ends a value. {advice}", pieces[0]
+                )
             pieces += [part] if unclosed > 0 else []
             unclosed = max(unclosed, 0)
 
 
 def _explain(error: yaml.MarkedYAMLError, reader: _Reader) -> str:
-    mark = error.problem_mark or error.context_mark
-    problem, line = error.problem or "", _line_at(mark)
+    mark, problem = error.problem_mark, error.problem or ""
     if isinstance(error, _RefusalError):
         return f"{reader.place(mark)}: {problem}"
+    if error.context_mark and re.search("expected ':'|stream end|end of stream", problem):
+        mark = error.context_mark  # where the unfinished part begins
+    line = _line_at(mark)
     if "escape" in problem:
         advice = _BACKSLASH_ADVICE
+    elif "another document" in problem:
+        advice = "a job file holds one job, but --- starts another"
+    elif line.startswith("```"):
+        advice = "remove the Markdown fences around the job"
     elif "\t" in line:
         advice = "YAML allows no tabs here. Use spaces"
     elif re.search("[\xa0\u2000-\u200b“”‘’–−：]", line):
         advice = "the line has a typographic space, quote or dash. Retype it as plain text"
+    elif "alias" in problem:
+        advice = f"{problem}. Mark it with & further up, or if it is text, put it in quotes"
+    elif quoted := _quoted(line):
+        advice = f"YAML cannot read this as it is. Put the text in quotes: {quoted}"
     else:
-        if error.context_mark and reader.has_lines:
+        if error.context_mark and error.context_mark is not mark and reader.has_lines:
             problem += f" ({error.context}, line {error.context_mark.line + 1})"
-        advice = f"{problem}. {_quoting_advice(line)}"
+        advice = (
+            f"{problem}. Check the indentation, that brackets and quotes are closed, and that "
+            "each key ends in a colon and a space"
+        )
     return f"{reader.place(mark)}: {advice}\n    {shortened(line.strip())}"
 
 
@@ -199,16 +219,14 @@ def _line_at(mark: Any) -> str:
     return str(before + mark.buffer[mark.pointer :].partition("\n")[0]).rstrip("\0\r")
 
 
-def _quoting_advice(line: str) -> str:
-    """What to write instead, where the line holds an expression or a path that YAML trips on."""
+def _quoted(line: str) -> str:
+    """The expression or path in a line that YAML trips on, in quotes. Empty if there is none."""
     parts = _KEY_AND_VALUE.fullmatch(line[:500])
     value = parts["value"].strip() if parts else ""
     if re.match(r"\[|\{(?!\w+\})", value):
-        if not (found := _NEEDS_QUOTES.search(value)):
-            return "Check that each [ and { is closed, and the commas between the items"
-        value = found[0].strip()
+        value = found[0].strip() if (found := _NEEDS_QUOTES.search(value)) else ""
         value = value[:-1] if value.count("]") > value.count("[") else value
     elif not re.search(r"""^[!*&@%`|>{]|\?|^".*"\s*\S""", value):
-        return "Check the indentation, and that each key ends in a colon and a space"
+        return ""
     quote = "'" if '"' in value else '"'
-    return f"Put the text in quotes: {quote}{shortened(value)}{quote}"
+    return value and f"{quote}{shortened(value)}{quote}"

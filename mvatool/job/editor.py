@@ -54,7 +54,11 @@ def _method_blocks(names: dict[str, str]) -> dict[str, Any]:
         }
         for kind, name in names.items()
     }
-    mapping = {"type": "object", "properties": by_name, "additionalProperties": _reference("Method")}
+    mapping = {
+        "type": "object",
+        "properties": by_name,
+        "additionalProperties": _reference("Method"),
+    }
     return {
         "Method": {"anyOf": [{"enum": TYPES}, typed | {"allOf": by_type}]},
         "Methods": {"anyOf": [mapping, {"type": "array", "items": {"enum": TYPES}}]},

@@ -44,7 +44,8 @@ def load_job(job: str | Path | Mapping[str, Any], settings: Sequence[str] = ()) 
     for setting in settings:
         document = with_setting(document, setting)
     # A block whose lines are all commented out is as good as absent.
-    content = {key: value for key, value in document.content.items() if value is not None}
+    known = Job.keys()
+    content = {k: v for k, v in document.content.items() if v is not None or k not in known}
     try:
         with located(str(path)):
             return _validated(content, {"folder": path.parent, "stem": path.stem})
@@ -106,12 +107,15 @@ def _explain(faults: list[ErrorDetails], document: Document, path: Path) -> str:
     if found[0][1]["type"] == "missing":
         keys = first
     message = _message([fault for at, fault in found if at == keys])
-    known = [keys[:length] for length in range(len(keys), 0, -1) if keys[:length] in document.places]
+    known = [
+        keys[:length] for length in range(len(keys), 0, -1) if keys[:length] in document.places
+    ]
     place = document.places[known[0]] if known else str(path)
     dotted = ".".join(map(str, keys))
     if place.startswith("--set"):
         message += _mistyped_in_setting(document, keys)
-    parts = [place, "" if place == f"--set {dotted}" else shortened(dotted), message]
+    is_repeated = re.sub(r"\[(\d+)\]", r".\1", place) == f"--set {dotted}"
+    parts = [place, "" if is_repeated else shortened(dotted), message]
     return ": ".join(filter(None, parts))
 
 
@@ -161,7 +165,7 @@ def _expected(fault: ErrorDetails) -> str:
 
 def _shown(value: Any) -> str:
     if isinstance(value, dict | list | tuple):
-        return f"{'a mapping' if isinstance(value, dict) else 'a list'}, {shortened(str(value))}"
+        return shortened(str(value).replace("'", ""))
     return "nothing" if value is None else f"'{shortened(str(value))}'"
 
 
