@@ -46,7 +46,7 @@ class Evaluator:
             yield use(tree)
 
     def _keep(self, part: Node, value: Value) -> None:
-        size = 0 if part.op == "branch" else value.data.nbytes
+        size = 0 if part.op in ("branch", "stored") else value.data.nbytes
         if self._kept_bytes + size <= MAX_KEPT_BYTES:
             self._kept[part] = value
             self._kept_bytes += size
@@ -55,6 +55,8 @@ class Evaluator:
         match part.op:
             case "branch":
                 return self._branch(*part.value)
+            case "stored":
+                return value_of(part.value, self.columns[part.value], self._lists)
             case "number" | "text" | "every":
                 return Value(np.asarray(part.value), is_text=part.op == "text")
             case "kept":

@@ -13,8 +13,9 @@ from mvatool.formula import arrays
 from mvatool.formula.columns import unmeasured
 from mvatool.formula.definitions import Definitions, Variable
 from mvatool.formula.evaluation import Evaluator
+from mvatool.formula.integers import in_one_type
 from mvatool.formula.names import faults_in
-from mvatool.formula.nodes import Node
+from mvatool.formula.nodes import Node, node
 from mvatool.formula.printing import shortened
 from mvatool.formula.resolving import Resolver
 from mvatool.formula.values import Lists, Value, rescued_within
@@ -50,8 +51,7 @@ class Scope:
 
     def numbers(self, expression: str, missing: float | None = None) -> Array:
         """One float64 per row, NaN where it is missing."""
-        (value,) = self._values([(expression, missing)])
-        return _written(value, np.empty(self.rows))
+        return _written(self._value(expression, missing), np.empty(self.rows))
 
     def table(self, variables: Sequence[Variable]) -> Array:
         """The (variables, rows) float32 table that models take."""
@@ -59,8 +59,9 @@ class Scope:
         others = [
             (v, row) for v, row in zip(variables, table, strict=True) if not self._copied(v, row)
         ]
-        values = self._values([(variable.expr, variable.missing) for variable, _ in others])
-        for (_, row), value in zip(others, values, strict=True):
+        values = self._evaluator.values([self._tree(v.expr, v.missing) for v, _ in others])
+        for variable, row in others:
+            value = self._by_row(variable.expr, values)
             _written(value, row)
             can_overflow = value.data.dtype.kind in "fO" and value.data.itemsize > 4
             if can_overflow and self.definitions.propagate_missing:
@@ -68,21 +69,23 @@ class Scope:
         return table
 
     def column(self, expression: str) -> Array:
-        """One value per row in its own type: a branch as it is, and integers exact."""
-        (value,) = self._values([(expression, None)], allow_text=True)
+        """One value per row in its own type: a branch as it is, and integers exact.
+
+        Integers with gaps become floats, for the sake of NaN.
+        """
+        tree = self._tree(expression)
+        tree = node("stored", value=tree.value[0]) if tree.op == "branch" else tree
+        value = self._by_row(expression, self._evaluator.values([tree]), allow_text=True)
         if value.is_text:
             return value.data if value.missing is None else np.where(value.missing, "", value.data)
-        is_stored = self._resolver.resolve(expression).op == "branch"
-        stored_gaps = is_stored and not np.ma.is_masked(self.columns.get(expression))
-        if value.data.dtype != object and (value.missing is None or stored_gaps):
-            return np.ascontiguousarray(value.data)
-        return _written(
-            value, np.empty(self.rows, np.float32 if value.data.dtype == "f4" else float)
-        )
+        data = in_one_type(value.data)[0] if value.data.dtype == object else value.data
+        if data.dtype != object and value.missing is None:
+            return np.ascontiguousarray(data)
+        return _written(value, np.empty(self.rows, data.dtype if data.dtype.kind == "f" else float))
 
     def passes(self, cut: str) -> Array:
         """Which rows pass; a cut that ends up missing fails."""
-        (value,) = self._values([(cut, None)])
+        value = self._value(cut)
         self._passes[cut] = value.without(unmeasured(value.data, None)).passes
         return self._passes[cut].copy()
 
@@ -145,27 +148,28 @@ class Scope:
                 np.putmask(row, missing, np.nan)
         return True
 
-    def _values(
-        self, requests: Sequence[tuple[str, float | None]], allow_text: bool = False
-    ) -> Iterator[Value]:
-        """One value per row for each expression and its sentinel."""
+    def _tree(self, expression: str, sentinel: float | None = None) -> Node:
+        return self._checked(expression, self._resolver.resolve(expression, sentinel))
+
+    def _value(self, expression: str, sentinel: float | None = None) -> Value:
+        return self._by_row(expression, self._evaluator.values([self._tree(expression, sentinel)]))
+
+    def _by_row(self, expression: str, values: Iterator[Value], allow_text: bool = False) -> Value:
+        """The next of `values`, which is that of `expression`, with one element for each row."""
         lists = self._lists
-        trees = [self._checked(e, self._resolver.resolve(e, sentinel)) for e, sentinel in requests]
-        values = self._evaluator.values(trees)
-        for expression, _ in requests:
-            with located(f"'{shortened(expression)}'"):
-                value = next(values)
-                if value.is_text and not allow_text:
-                    raise UserError('it is text, not a number. Compare it, as in label == "g"')
-                if not lists and not self.definitions.propagate_missing:
-                    value = arrays.as_root_reads(value)
-                if value.lists and not lists:
-                    raise UserError(_not_single(shortened(expression), len(value.lists)))
-                value = arrays.fitted(value, lists).filled(lists, len(self.entries))
-            if value.rescued:
-                known = True if value.missing is None else ~value.missing
-                self._rescues[expression] = rescued_within(value, known)
-            yield value
+        with located(f"'{shortened(expression)}'"):
+            value = next(values)
+            if value.is_text and not allow_text:
+                raise UserError('it is text, not a number. Compare it, as in label == "g"')
+            if not lists and not self.definitions.propagate_missing:
+                value = arrays.as_root_reads(value)
+            if value.lists and not lists:
+                raise UserError(_not_single(shortened(expression), len(value.lists)))
+            value = arrays.fitted(value, lists).filled(lists, len(self.entries))
+        if value.rescued:
+            known = True if value.missing is None else ~value.missing
+            self._rescues[expression] = rescued_within(value, known)
+        return value
 
     def _collection_rescues(self) -> Iterator[tuple[str, Mapping[str, Array]]]:
         """The rows whose objects were selected or sorted with the help of a rescue."""

@@ -43,7 +43,7 @@ from tests.formula.test_scope import COLUMNS
         ("max(pt) > 1", "Max$(x)"),
         ("p4.Pt() > 1", "needs ROOT"),
         ("deltaR(a, b, c) > 1", "deltaR(eta1, phi1, eta2, phi2)"),
-        ("__import__('os').system('true') > 1", "unknown function"),
+        ("__import__('os') > 1", "unknown function"),
         (" ", "empty"),
         pytest.param("x+" * 10_000 + "x", "limit is 20,000", id="long"),
         pytest.param("(" * 101 + "x" + ")" * 101, "more than 100 deep", id="deep"),
