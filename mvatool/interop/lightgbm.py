@@ -7,9 +7,9 @@ import numpy as np
 from mvatool.errors import UserError
 from mvatool.events import Task
 from mvatool.interop.source import MOST_OUTPUTS, features, imported, limit, unsupported
-from mvatool.interop.trees import Tree, above, forest_of
+from mvatool.interop.trees import Tree, above, at_least, forest_of
 from mvatool.model.combinations import Chain, Stack
-from mvatool.model.foreign import Elementwise
+from mvatool.model.foreign import ZERO, Elementwise
 from mvatool.model.links import Link
 from mvatool.model.model import Model
 from mvatool.model.predictor import Predictor, require
@@ -73,7 +73,7 @@ def _tree(block: dict[str, str], inputs: int, factor: float) -> Tree:
     has_default = kind & (ZERO_IS_MISSING | NAN_IS_MISSING)
     nodes = (
         np.where(kind & ZERO_IS_MISSING, variable + inputs, variable),
-        above(cut),
+        np.where(np.abs(cut) <= ZERO, np.where(cut < 0, at_least(-ZERO), ZERO), above(cut)),
         np.where(has_default, (kind & MISSING_LEFT) == 0, cut < 0),
         # Leaf k is written as ~k; here the leaves follow the nodes.
         *(np.where(child < 0, len(variable) + ~child, child) for child in (left, right)),

@@ -36,13 +36,14 @@ def above(cut: ArrayLike) -> Array:
     return np.where(nearest > np.asarray(cut, float), at_least(cut), nearest)
 
 
-def first_match(rules: Sequence[tuple[int, float, bool, float]], otherwise: float) -> Tree:
+def first_match(rules: Sequence[tuple[int, float, bool, float]], otherwise: float, missing_matches: bool = False) -> Tree:
     """The value of the first (variable, threshold, is above, value) that an event meets."""
     nodes = []
     for number, (variable, threshold, is_above, value) in enumerate(rules):
         met, unmet = 2 * number + 1, 2 * number + 2
         left, right = (unmet, met) if is_above else (met, unmet)
-        nodes += [(variable, threshold, False, left, right, 0.0), (-1, 0.0, False, 0, 0, value)]
+        missing_right = missing_matches and is_above
+        nodes += [(variable, threshold, missing_right, left, right, 0.0), (-1, 0.0, False, 0, 0, value)]
     return Tree(*zip(*nodes, (-1, 0.0, False, 0, 0, otherwise), strict=True))
 
 
@@ -90,3 +91,13 @@ def _level_by_level(root: Array, children: Array, cutting: Array) -> Array:
         levels.append(children[:, parents].T.ravel())
         limit(len(levels), DEEPEST, "levels in a tree")
     return np.concatenate(levels)
+
+
+def locate_nodes(forest: Forest) -> tuple[Array, Array]:
+    """Each node's tree, and its depth."""
+    tree, depth = np.zeros((2, len(forest.value)), int)
+    tree[forest.root], nodes = np.arange(len(forest.root)), forest.root
+    while len(parents := nodes[forest.variable[nodes] >= 0]):
+        nodes = np.append(forest.left[parents], forest.right[parents])
+        tree[nodes], depth[nodes] = np.tile(tree[parents], 2), np.tile(depth[parents] + 1, 2)
+    return tree, depth

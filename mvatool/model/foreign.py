@@ -10,6 +10,9 @@ from mvatool.events import Array
 from mvatool.model.predictor import Predictor, require, require_array
 from mvatool.threads import blocks
 
+# LightGBM reads every number up to this size as zero.
+ZERO = float(np.float32(1e-35))
+
 
 def _within(share: Array, margin: float) -> Array:
     """TMVA's way to keep a share off 0 and 1, which puts NaN at the bottom."""
@@ -35,7 +38,7 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "square": np.square,
     "softsign": lambda x: x / (1 + np.abs(x)),
     "bell": lambda x: np.exp(-x * x),
-    "zero_is_missing": lambda x: np.where(np.abs(x) <= np.float32(1e-35), np.nan, x),
+    "zero_is_missing": lambda x: np.where(np.abs(x) <= ZERO, np.nan, x),
     "share": lambda x: _within(x, 1e-9),
     "normal_quantile": _normal_quantile,
     "normal_share": _normal_share,

@@ -112,7 +112,7 @@ def _leaf_value(given: dict[str, str], leaf: str) -> float:
 
 
 def _preselected(response: Predictor, weights: Element, inputs: int) -> Predictor:
-    """Events beyond the range of the other class get +1 or -1. The last rule that they meet wins."""
+    """Events beyond the range of the other class get +1 or -1. The last rule to match wins."""
     rules = []
     for variable in range(inputs):
         for side, value in (("LowBkg", -1), ("LowSig", 1), ("HighBkg", -1), ("HighSig", 1)):

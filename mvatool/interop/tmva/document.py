@@ -1,7 +1,7 @@
 """TMVA's XML: parsing it safely, and the parts that all its methods have."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -52,7 +52,7 @@ class Setup:
     """One method: a whole file's, or a member of a Category."""
 
     element: Element
-    wishes: Wishes = Wishes()
+    wishes: Wishes = field(default_factory=Wishes)
 
     def repeats_fault(self, fault: str) -> bool:
         """Whether to do as the Reader does where it departs from the model that was trained."""
