@@ -9,6 +9,7 @@ from typing import Literal
 from mvatool.errors import UserError, located, suggest
 from mvatool.files import atomic
 from mvatool.model.model import Model
+from mvatool.workflows.applying.targets import refuse_overwriting
 from mvatool.workflows.load import load_models, model_files
 
 Format = Literal["tmva", "onnx", "cpp"]
@@ -31,12 +32,10 @@ def export(
     chosen = _one_of(load_models(model, signal_efficiency, as_trained), method)
     with located(f"cannot export '{chosen.name}' to {to}"):
         files = _translated(chosen, to, output)
-    read = model_files(model)
-    for path in filter(Path.exists, files):
-        if any(map(path.samefile, read)):
-            raise UserError(f"'{path}' is the model itself, and would be overwritten")
-        if path.is_dir() or not force:
-            raise UserError(f"'{path}' is a folder" if path.is_dir() else f"'{path}' exists; --force replaces it")
+    refuse_overwriting(list(files), model_files(model))
+    for path in files:
+        if path.exists() and not force:
+            raise UserError(f"'{path}' exists; --force replaces it")
     try:
         with ExitStack() as renames:
             for path, content in reversed(list(files.items())):

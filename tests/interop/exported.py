@@ -86,7 +86,7 @@ def train(folder):
             for seed, (label, shift) in enumerate(shifts.items())
         }
         job = {"output": str(folder / name), "samples": samples, "variables": BRANCHES}
-        mvatool.train(job | {"methods": for_tmva | others} | keys, plots=False, threads=1)
+        mvatool.train(job | {"methods": for_tmva | others} | keys, plots=False, report=False, threads=1)
         files |= {m: folder / name / "weights" / f"{m}.weights.npz" for m in for_tmva | others}
     return files
 

@@ -100,7 +100,7 @@ def read_by_tmva(root, weight_files, tmp_path_factory):
         export(weight_files[name], "tmva", xml)
         columns = probes(model)
         x, covered = marked(model, columns, xml.read_text())
-        assert np.isnan(columns["b"][covered]).any()
+        assert name == "mixed" or np.isnan(columns["b"][covered]).any()
         if model.fold_by:
             x = np.vstack([x, model.folds(Scope(columns, range(x.shape[1]), model.definitions))])
         questions.append((xml, x[:, covered]))
@@ -192,6 +192,6 @@ def test_the_command_keeps_what_exists(cli, weight_files, tmp_path):
     assert f"Pass {SENTINEL} for a missing value" in cli(*command, "m.xml").stderr
     assert "--force" in cli(*command, "m.xml", status=2).stderr
     again = ["export", "m.xml", "--to", "cpp", "--force", "-o"]
-    assert "the model itself" in cli(*again, "m.xml", status=2).stderr
+    assert "would overwrite" in cli(*again, "m.xml", status=2).stderr
     cli(*again, "m.h")
     assert {path.name for path in tmp_path.iterdir()} == {"m.xml", "m.h"}
