@@ -30,6 +30,7 @@ class Scan:
 class Choice:
     scan: Scan  # of the quoted events
     best: dict[Metric, int]  # positions in it
+    tightest: int  # the last position that was allowed
     prior: float
     least_cost_threshold: float | None  # by the lecture's formula, for a score that is D(x)
 
@@ -53,7 +54,7 @@ def choose_cuts(
     losses = {metric: -figure for metric, figure in tried.figures.items()}
     losses["cost"] = np.abs(np.subtract(cuts, short)) if is_probability else tried.figures["cost"]
     best = {metric: int(allowed[loss[allowed].argmin()]) for metric, loss in losses.items()}
-    return Choice(scan, best, prior, threshold)
+    return Choice(scan, best, int(allowed[-1]), prior, threshold)
 
 
 def _candidates(roc: Roc, lowest: float) -> list[float]:

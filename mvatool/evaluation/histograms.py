@@ -8,6 +8,7 @@ from mvatool.events import Array
 
 # The share of the values, at each end, that does not widen the range.
 TAIL = 0.005
+NEARBY = 0.2
 ENOUGH_VALUES = 20_000
 
 
@@ -32,8 +33,10 @@ def edges_for(values: Array, bins: int) -> Array:
     if not len(some):
         return np.array([0.0, 1.0])
     low, high = np.quantile(some, [TAIL, 1 - TAIL], method="nearest")
-    if low == high:
-        low, high = some.min(), some.max()
+    # A bound nearby is taken in: its overflow would make a false spike.
+    reach = NEARBY * (high - low) or np.inf
+    low = some.min() if low - some.min() < reach else low
+    high = some.max() if some.max() - high < reach else high
     if np.all(some == np.rint(some)) and np.abs(some).max() < 2**24:
         width = np.ceil((high - low + 1) / bins)
         return np.arange(low - 0.5, high + width, width)

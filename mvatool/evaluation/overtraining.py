@@ -10,8 +10,8 @@ from mvatool.events import Array, effective_count
 from mvatool.model.findings import LearningCurve
 
 GAP_ERRORS = 3
-# Healthy models have slopes from 0.8 to 1.5, and overfitted ones below 0.3.
-OVERCONFIDENT_SLOPE = 0.6
+# Healthy models have slopes from 0.7 to 1.5, and overfitted ones below 0.2.
+OVERCONFIDENT_SLOPE = 0.5
 # A validation loss that ends this far above its minimum, relatively, has clearly turned up.
 LOSS_RISE = 0.05
 # SciPy counts paths exactly up to the first size, and sums a series that is slow past the second.

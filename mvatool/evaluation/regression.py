@@ -8,7 +8,7 @@ from mvatool.evaluation.estimates import Estimate, Measurement, Truth
 from mvatool.events import Array, effective_count
 from mvatool.statistics import weighted_quantiles
 
-MOST_BINS, EVENTS_PER_BIN = 12, 30
+MOST_BINS = 12
 
 
 def rmse(residuals: Array, truth: Truth) -> Estimate:
@@ -39,7 +39,7 @@ class Profile:
 
 
 def profile(residual: Array, target: Array, truth: Truth) -> Profile:
-    bins = int(np.clip(effective_count(truth.weight) // EVENTS_PER_BIN, 1, MOST_BINS))
+    bins = int(np.clip(np.sqrt(effective_count(truth.weight)) / 1.5, 1, MOST_BINS))
     bounds = weighted_quantiles(target, truth.weight, np.arange(1, bins) / bins)
     number, points = np.searchsorted(bounds, target), []
     for rows in (np.flatnonzero(number == each) for each in range(bins)):

@@ -72,6 +72,7 @@ def quoted_cuts(summary: Json) -> dict[str, Json]:
     for name, method in ranked(summary).items():
         cuts[name] = method.get("cut")
         cuts |= {
-            f"{name} at {point_name(point)}": point["cut"] for point in method.get("points", [])
+            f"{name} at {point_name(point)}": point["cut"]
+            for point in method.get("parameter_points", [])
         }
     return {name: cut for name, cut in cuts.items() if cut}

@@ -27,6 +27,7 @@ class Table:
     caption: str = ""
     words: tuple[int, ...] = (0,)  # the columns that hold words, not numbers
     printed: bool = True  # False for the page alone
+    printed_rows: int | None = None  # so many, evenly spaced, stand for all in the terminal
 
 
 def ranking(summary: Json) -> Iterator[Table]:
@@ -63,8 +64,8 @@ def performance(summary: Json) -> Iterator[Table]:
         ("method", "point", "test AUC"),
         [
             [name, point_name(point), measured(point, "auc_test")]
-            for name, method in having(summary, "points").items()
-            for point in method["points"]
+            for name, method in having(summary, "parameter_points").items()
+            for point in method["parameter_points"]
         ],
         "Each point's signal against all the background, scored at that point.",
         words=(0, 1),
@@ -152,7 +153,10 @@ def cuts(summary: Json) -> Iterator[Table]:
         yield Table(title, ("sample", "yield", "simulated events"), rows, printed=not order)
         rows = [[METRICS[metric], *_cut_cells(each)] for metric, each in cut["by_metric"].items()]
         title = f"The best cut on {name} by each figure"
-        yield Table(title, ("figure", *header, "value"), rows, printed=not order)
+        caption = f"The cost is for p(S)/p(B) = {number(cut['prior'], 3)}"
+        if threshold := cut["least_cost_threshold"]:
+            caption += f", which puts its minimum at a score of {number(threshold)}"
+        yield Table(title, ("figure", *header, "value"), rows, caption + ".", printed=not order)
     for name, method in having(summary, "working_points").items():
         yield Table(
             f"Working points of {name}",
@@ -164,6 +168,7 @@ def cuts(summary: Json) -> Iterator[Table]:
             "On the test events"
             + (" of fold 0, whose cuts these are." if summary["folds"] else "."),
             words=(2,),
+            printed_rows=10,
         )
 
 
@@ -220,7 +225,8 @@ def checks(summary: Json) -> Iterator[Table]:
             [name, *(percent(s["distortion"]) + " (!)" * s["sculpted"] for s in found.values())]
             for name, found in sculpting.items()
         ],
-        "The largest share of it that a cut moves into or out of one window of the spectator.",
+        "The largest share of it that a cut moves into or out of one window of the spectator. "
+        "(!) marks one that is both large and beyond chance.",
     )
 
 
@@ -247,8 +253,8 @@ def training(summary: Json) -> Iterator[Table]:
     described = {
         name: ", ".join(
             f"{key} {number(value) if isinstance(value, float) else value}"
-            for key in method["details"]
-            if not isinstance(value := method[key], list | dict)
+            for key, value in method["details"].items()
+            if not isinstance(value, list | dict)
         )
         for name, method in summary["methods"].items()
     }

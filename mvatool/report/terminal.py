@@ -1,5 +1,6 @@
 """What `train` prints."""
 
+import math
 from pathlib import Path
 
 from rich import box
@@ -31,7 +32,8 @@ def print_summary(summary: Json) -> None:
     if not console.is_terminal:
         console.width = UNLIMITED
     for name, method in summary["methods"].items():
-        if lines := method["listing"].splitlines():
+        # Working points have a table, with the test events' efficiencies.
+        if (lines := method["listing"].splitlines()) and "working_points" not in method:
             more = ["... (report.html has the rest)"] * (len(lines) > LISTED_LINES)
             console.print(f"The model {name}", style="bold")
             console.print("\n".join([*lines[:LISTED_LINES], *more, ""]), soft_wrap=True)
@@ -56,10 +58,17 @@ def _print_table(console: Console, table: tables.Table) -> None:
     grid = Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
-    for row in table.rows:
+    rows, title = table.rows, table.title
+    if table.printed_rows and len(rows) > table.printed_rows:
+        rows = rows[:: math.ceil(len(rows) / table.printed_rows)]
+        title += f" ({len(rows)} of {len(table.rows)}; report.html has them all)"
+    for row in rows:
         grid.add_row(*map(Text, row))
-    console.print(table.title, style="bold")
-    console.print(grid)
+    console.print(title, style="bold")
+    for segments in console.render_lines(grid, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line)
     if table.caption:
         console.print(table.caption, style="dim", soft_wrap=True)
     console.print()

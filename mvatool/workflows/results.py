@@ -14,13 +14,14 @@ from mvatool.files import atomic
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.progress import progress
+from mvatool.report.numbers import Json
 from mvatool.report.page import write_page
 from mvatool.report.pictures import Picture, remove_old_plots
 from mvatool.version import __version__
 from mvatool.workflows.scores import Scores, score_dataset, write_scores
 from mvatool.workflows.summary import methods, remarks, samples
 from mvatool.workflows.summary.encoding import as_text, plain
-from mvatool.workflows.summary.study import Assessment, Json, Study
+from mvatool.workflows.summary.study import Assessment, Study
 
 log = logging.getLogger(__name__)
 

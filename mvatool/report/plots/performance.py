@@ -23,7 +23,7 @@ def legend_of(summary: Json, methods: dict[str, Json], figure: str = "") -> dict
     }
 
 
-def _curve(axes: Axes, curve: Json, style: Json, *, inverse: bool, banded: bool) -> None:
+def _curve(axes: Axes, curve: Json, style: Json, *, banded: bool, inverse: bool = False) -> None:
     signal, background = array(curve["signal_efficiency"]), array(curve["background_efficiency"])
     y = 1 / background if inverse else 1 - background
     axes.plot(np.append(0, signal), np.append(np.nan if inverse else 1, y), **style)
@@ -36,38 +36,64 @@ def _curve(axes: Axes, curve: Json, style: Json, *, inverse: bool, banded: bool)
 
 
 def roc(summary: Json) -> Plots:
-    methods, clouds = having(summary, "roc"), having(summary, "tried_cuts")
-    for name, inverse in (("roc", False), ("rejection", True)) if methods else ():
-        legend = legend_of(summary, methods, "auc_test")
-        if clouds:
-            legend["cuts tried in training"] = swatch(color="silver", marker=".", linestyle="")
-        sheet = Sheet(legend=legend)
-        y = "1 / background efficiency" if inverse else "background rejection"
-        axes = sheet.panel("signal efficiency", y, "test events, with AUC")
-        for method in clouds.values():
-            signal, background = array(method["tried_cuts"])
-            height = draw.ratio(np.ones_like(background), background) if inverse else 1 - background
-            axes.plot(signal, height, ".", color="silver", markersize=2, rasterized=True)
-        for each, method in reversed(methods.items()):
-            banded = len(methods) <= MOST_BANDS or method["rank"] == 1
-            _curve(axes, method["roc"], method_style(summary, each), inverse=inverse, banded=banded)
-        if inverse:
-            draw.log_scale(axes, "y", 1, 1 / method["roc"]["background_efficiency"][0])
-        axes.grid(color="#e4e4e4")
-        yield name, sheet.figure
+    if not (methods := having(summary, "roc")):
+        return
+    sheet = _roc_sheet(summary)
+    axes = sheet.panel("signal efficiency", "background rejection", "test events, with AUC")
+    _all_curves(axes, summary, inverse=False)
+    yield "roc", sheet.figure
+
+    sheet, labels = _roc_sheet(summary), ("signal efficiency", "1 / background efficiency")
+    best = next(iter(methods.values()))["roc"]
+    if len(methods) == 1:
+        axes = sheet.panel(*labels, "test events, with AUC")
+    else:
+        axes, lower = sheet.stacked(*labels, "/ best", "test events, with AUC")
+        for name, method in reversed(methods.items()):
+            signal, background = (
+                array(method["roc"][f"{c}_efficiency"]) for c in summary["classes"]
+            )
+            reached = np.maximum.accumulate(array(best["signal_efficiency"]))
+            relative = np.interp(signal, reached, background, left=np.nan) / background
+            lower.plot(signal, relative, linewidth=1.1, **method_style(summary, name))
+        lower.set(xlim=(0, 1), ylim=(0.3, 1.3), yticks=[0.5, 0.75, 1])
+    _all_curves(axes, summary, inverse=True)
+    draw.log_scale(axes, "y", 1, 1 / best["background_efficiency"][0])
+    yield "rejection", sheet.figure
+
+
+def _roc_sheet(summary: Json) -> Sheet:
+    legend = legend_of(summary, having(summary, "roc"), "auc_test")
+    if having(summary, "tried_cuts"):
+        legend["cuts tried in training"] = swatch(color="silver", marker=".", linestyle="")
+    return Sheet(legend=legend)
+
+
+def _all_curves(axes: Axes, summary: Json, *, inverse: bool) -> None:
+    for method in having(summary, "tried_cuts").values():
+        signal, background = array(method["tried_cuts"])
+        height = draw.ratio(np.ones_like(background), background) if inverse else 1 - background
+        axes.plot(signal, height, ".", color="silver", markersize=2, rasterized=True)
+    methods = having(summary, "roc")
+    for name, method in reversed(methods.items()):
+        banded = len(methods) <= MOST_BANDS or method["rank"] == 1
+        _curve(axes, method["roc"], method_style(summary, name), banded=banded, inverse=inverse)
+    axes.grid(color="#e4e4e4")
 
 
 def points(summary: Json) -> Plots:
-    if not (methods := having(summary, "points")):
+    if not (methods := having(summary, "parameter_points")):
         return
-    tested = next(iter(methods.values()))["points"]
+    tested = next(iter(methods.values()))["parameter_points"]
     parameter, *others = tested[0]["at"]
     sheet = Sheet(legend=legend_of(summary, methods), below=1.6 if others else draw.BELOW)
     label = "" if others else draw.axis_label(parameter, summary["variables"][parameter])
     axes = sheet.panel(label, "test AUC")
     x = np.arange(len(tested)) if others else array([point["at"][parameter] for point in tested])
     for name, method in methods.items():
-        value, error = array([[p["auc_test"], p["auc_test_error"]] for p in method["points"]]).T
+        value, error = array(
+            [[p["auc_test"], p["auc_test_error"]] for p in method["parameter_points"]]
+        ).T
         axes.plot(x, value, **(style := method_style(summary, name)))
         draw.points(axes, x, value, error, style["color"])
     if others:
@@ -86,7 +112,7 @@ def classes(summary: Json) -> Plots:
         axes = sheet.panel(f"{literal(each)} efficiency", "rejection of the rest")
         for name, method in reversed(methods.items()):
             curve, style = method["classes"][each]["roc"], method_style(summary, name)
-            _curve(axes, curve, style, inverse=False, banded=len(methods) <= MOST_BANDS)
+            _curve(axes, curve, style, banded=len(methods) <= MOST_BANDS)
     yield "roc", sheet.figure
 
     styles = {each: draw.line_style(number) for number, each in enumerate(names)}
@@ -97,7 +123,7 @@ def classes(summary: Json) -> Plots:
         for each in names:
             axes = sheet.panel(f"{literal(each)} efficiency", "rejection", literal(name))
             for other, pair in method["classes"][each]["against"].items():
-                _curve(axes, pair["roc"], styles[other], inverse=False, banded=True)
+                _curve(axes, pair["roc"], styles[other], banded=True)
         yield f"pairs_{name}", sheet.figure
 
         margin = 0.3 + draw.width_of(labels)

@@ -118,8 +118,9 @@ def line_style(number: int) -> Json:
 
 
 def method_style(summary: Json, name: str) -> Json:
-    """The same in every plot of a job."""
-    return line_style(list(summary["methods"]).index(name))
+    """The same in every plot of a job. If the colours run out, the best get the solid lines."""
+    names = summary["ranking" if len(summary["methods"]) > len(COLOURS) else "methods"]
+    return line_style(list(names).index(name))
 
 
 def swatch(**style: Any) -> Line2D:

@@ -10,10 +10,11 @@ from mvatool.evaluation.sculpting import KEPT
 from mvatool.events import BACKGROUND, Array
 from mvatool.model.links import soft_limit
 from mvatool.model.model import Model
+from mvatool.report.numbers import Json
 from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary.cuts import describe_cut, describe_points, rich_threshold
 from mvatool.workflows.summary.overtraining import Scored, check_overtraining, overtraining_entries
-from mvatool.workflows.summary.study import Assessment, Json, Side, Study, affordable
+from mvatool.workflows.summary.study import Assessment, Side, Study, affordable
 
 FIGURE, SIGN = "auc", 1
 BACKGROUND_EFFICIENCIES = np.array([0.01, 0.1, 0.3])
@@ -26,6 +27,10 @@ def figure(study: Study, model: Model, raw: Array, side: Side) -> Estimate:
 
 def assess(study: Study, scores: Scores) -> Assessment:
     model, test = scores.model, study.test
+    # Another tool's model may answer a missing value with NaN, which passes no cut.
+    if (unscored := np.isnan(scores.unseen[0])).any():
+        lowest = np.nanmin(scores.unseen[0], initial=0) - 1
+        scores = Scores(model, *[np.where(unscored, lowest, scores.unseen)] * 2)
     score = model.linked(scores.unseen)[0]
     roc = Roc.of(score[test.rows], test.truth)
     area = roc.area()
@@ -41,6 +46,7 @@ def assess(study: Study, scores: Scores) -> Assessment:
         ],
         "roc": curve_of(roc),
         "sculpting": _sculpting(study, score, roc),
+        "unscored": np.count_nonzero(unscored[test.rows]),
         "constant": len(roc.scores) == 1,
     }
     brier = None
@@ -49,7 +55,7 @@ def assess(study: Study, scores: Scores) -> Assessment:
         brier = calibration.brier(score[side.rows], side.truth)
         entries |= brier.entries("brier") | _calibration(score[side.rows], side.truth)
     if study.dataset.parameters and not study.is_imported(model):
-        entries["points"], rich = describe_points(study, model, score)
+        entries["parameter_points"], rich = describe_points(study, model, score)
     else:
         entries["cut"] = describe_cut(study, model, score, *study.halves)
         rich = score >= rich_threshold(study, roc, entries["cut"])

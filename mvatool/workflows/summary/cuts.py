@@ -7,7 +7,8 @@ from mvatool.evaluation.roc import Roc
 from mvatool.evaluation.settings import Metric
 from mvatool.events import SIGNAL, Array
 from mvatool.model.model import Model
-from mvatool.workflows.summary.study import Json, Side, Study
+from mvatool.report.numbers import Json
+from mvatool.workflows.summary.study import Side, Study
 
 # A parameter with more values than this is taken to be continuous, and this many are reported.
 MOST_POINTS = 50
@@ -45,7 +46,7 @@ def describe_cut(study: Study, model: Model, score: Array, *halves: Side) -> Jso
     chosen = best[settings.metric]
     passed = score[quoted.rows] >= chosen["threshold"]
     return chosen | {
-        "at_limit": not scan.supported[chosen["position"] + 1 :].any(),
+        "at_limit": chosen["position"] == choice.tightest < len(scan.cuts) - 1,
         "samples": _yields(study, quoted, passed),
         "by_metric": best,
         "prior": choice.prior,
@@ -61,8 +62,14 @@ def _yields(study: Study, side: Side, passed: Array) -> Json:
         np.bincount(sample, w, len(samples)) for w in (passed, weight, weight**2)
     )
     present = np.bincount(sample, minlength=len(samples))
+    typical = np.bincount(sample, np.abs(side.truth.weight), len(samples)) / present
     return {
-        each.name: {"yield": sums[k], "error": np.sqrt(squares[k]), "events": int(events[k])}
+        each.name: {
+            "yield": sums[k],
+            "error": np.sqrt(squares[k]),
+            "events": int(events[k]),
+            "yield_per_event": typical[k],
+        }
         for k, each in enumerate(samples)
         if present[k] or (each.role != "data" and each.label != SIGNAL)
     }

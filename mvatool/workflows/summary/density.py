@@ -7,9 +7,10 @@ from mvatool.evaluation.estimates import Estimate
 from mvatool.evaluation.histograms import edges_for, fill
 from mvatool.events import Array, effective_count
 from mvatool.model.model import Model
+from mvatool.report.numbers import Json
 from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary.overtraining import Scored, check_overtraining, overtraining_entries
-from mvatool.workflows.summary.study import Assessment, Json, Side, Study, affordable
+from mvatool.workflows.summary.study import Assessment, Side, Study, affordable
 
 FIGURE, SIGN = "log_likelihood", 1
 PROJECTION_BINS = 30

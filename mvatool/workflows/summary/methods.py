@@ -9,10 +9,11 @@ from mvatool.evaluation.estimates import Estimate
 from mvatool.evaluation.variables import permutation_importance
 from mvatool.events import Array, Task
 from mvatool.model.model import Model
+from mvatool.report.numbers import Json
 from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary import classification, density, multiclass, regression
 from mvatool.workflows.summary.networks import single_networks
-from mvatool.workflows.summary.study import Assessment, Json, Side, Study, affordable
+from mvatool.workflows.summary.study import Assessment, Side, Study, affordable
 
 CURVE_POINTS = 300
 # The fewest and the most test events on which permutation importance is measured.
@@ -56,7 +57,7 @@ def describe_findings(model: Model) -> Json:
         thinned = {name: getattr(curve, name)[kept] for name in ("steps", "training", "validation")}
         curves.append(replace(curve, **thinned))
     return findings.numbers | {
-        "details": list(findings.numbers),
+        "details": findings.numbers,
         "notes": list(findings.notes),
         "warnings": list(dict.fromkeys(text for each in all_findings for text in each.warnings)),
         "listing": findings.listing,

@@ -7,7 +7,8 @@ from mvatool.events import Array
 from mvatool.model.combinations import Chain
 from mvatool.model.model import Model
 from mvatool.model.network import Posterior
-from mvatool.workflows.summary.study import Json, Study
+from mvatool.report.numbers import Json
+from mvatool.workflows.summary.study import Study
 
 EVENTS, NETWORKS, VARIABLES, BINS = 4000, 25, 4, 15
 LEAST_EVENTS_IN_BIN = 5

@@ -10,7 +10,7 @@ from mvatool.evaluation.histograms import edges_for, fill
 from mvatool.evaluation.overtraining import judge, kolmogorov_smirnov
 from mvatool.events import Array, effective_count
 from mvatool.model.model import Model
-from mvatool.workflows.summary.study import Json
+from mvatool.report.numbers import Json
 
 
 @dataclass(frozen=True, eq=False)

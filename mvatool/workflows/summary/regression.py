@@ -7,9 +7,10 @@ from mvatool.evaluation.estimates import Estimate
 from mvatool.evaluation.histograms import bin_numbers, edges_for, fill
 from mvatool.events import Array
 from mvatool.model.model import Model
+from mvatool.report.numbers import Json
 from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary.overtraining import Scored, check_overtraining, overtraining_entries
-from mvatool.workflows.summary.study import Assessment, Json, Side, Study
+from mvatool.workflows.summary.study import Assessment, Side, Study
 
 FIGURE, SIGN = "rmse", -1
 MAP_BINS = 40

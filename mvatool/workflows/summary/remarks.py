@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mvatool.workflows.summary.study import Json
+from mvatool.report.numbers import Json, quoted_cuts
 
 # Methods whose paired difference has a larger p-value than this do not really differ.
 SAME_P_VALUE = 0.05
@@ -13,12 +13,17 @@ REMEDIES = {
     "bdt": "Leave `trees` out, so that it stops by itself, or lower `depth` or `learning_rate`",
     "forest": "Raise `min_leaf` or lower `depth`",
     "tree": "Raise `min_leaf` or lower `depth`",
-    "mlp": "Leave `epochs` out so that it stops by itself, raise `weight_decay` or shrink `hidden`",
+    "mlp": "Keep `early_stopping` on, raise `weight_decay` or `dropout`, or shrink `hidden`",
     "bnn": "Shrink `hidden`",
     "knn": "Raise `k`",
     "kde": "Leave `bandwidth` out, or raise it",
     "svm": "Lower `C`, or leave it out",
     "mixture": "Lower `components`, or leave it out",
+    "pders": "Raise `events` or `width`",
+    "rulefit": "Leave `penalty` out, or raise it",
+    "qda": "Raise `shrinkage`",
+    "logistic": "Raise `weight_decay`",
+    "likelihood": "Lower `bins` or raise `smoothing`",
     "polynomial": "Lower `degree`",
 }
 GENERAL_REMEDY = "Use fewer `variables` or more training events"
@@ -49,6 +54,28 @@ def warnings(summary: Json) -> Iterator[str]:
     for name, method in summary["methods"].items():
         found = [*method["warnings"], *(_about_method(method) if "rank" in method else ())]
         yield from (f"{name}: {text}" for text in found)
+    yield from _unseen_backgrounds(summary)
+    yield from _sculpted_spectators(summary)
+
+
+def _unseen_backgrounds(summary: Json) -> Iterator[str]:
+    """A sample of heavy events can be absent past a cut by luck, and no error shows that."""
+    for sample, described in summary["samples"].items():
+        names = [
+            name
+            for name, cut in quoted_cuts(summary).items()
+            if described["class"] == "background"
+            and not cut["samples"][sample]["events"]
+            and (cut["samples"][sample]["yield_per_event"] or 0) > cut["background"] / 2
+        ]
+        if names:
+            yield (
+                f"No simulated event of {sample} passes the cut on {', '.join(names)}, but a single "
+                "one would raise the background by over half. The significance may be too high."
+            )
+
+
+def _sculpted_spectators(summary: Json) -> Iterator[str]:
     for spectator in summary["spectators"]:
         shapes = {n: m.get("sculpting", {}).get(spectator) for n, m in summary["methods"].items()}
         sculpting = [
@@ -80,6 +107,8 @@ def _about_method(method: Json) -> Iterator[str]:
         yield "it gives every test event the same score, so it has learned nothing."
     elif "auc_test" in method and method["auc_test"] < 0.5 + 2 * method["auc_test_error"]:
         yield "on the test events it separates the classes no better than chance."
+    if method.get("unscored"):
+        yield f"it gives {method['unscored']:,} test events no score. They are ranked lowest."
     if "cut" in method and method["cut"] is None:
         yield "no cut is quoted, since the test events hold too little simulated background."
     if method.get("integral_effective_points", FEW_EFFECTIVE_POINTS) < FEW_EFFECTIVE_POINTS:

@@ -6,8 +6,9 @@ from mvatool.evaluation.histograms import edges_for, fill
 from mvatool.evaluation.variables import correlations, separation
 from mvatool.events import SIGNAL, Array, effective_count
 from mvatool.formula import Variable
+from mvatool.report.numbers import Json
 from mvatool.workflows.scores import Scores
-from mvatool.workflows.summary.study import Json, Study
+from mvatool.workflows.summary.study import Study
 
 INPUT_BINS, DATA_BINS = 30, 20
 # Variables are described from this many events at most, and from fewer if there are many.

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from mvatool.events import BACKGROUND, Array, effective_count, uniform_from_key
 from mvatool.job.schema import Job
 from mvatool.model.forest import Forest
 from mvatool.model.model import Model
-
-Json = dict[str, Any]
+from mvatool.report.numbers import Json
 
 # Added to the job's seed, so that these draws are independent of the split and of each other.
 HALVES, SUBSET = 0x4A1F, 0x5B5E
