@@ -50,9 +50,9 @@ class BdtOptions(Options):
         None,
         gt=0,
         le=1,
-        description="Share of each tree's step that is taken; AdaBoost's beta. Default: 0.3 for "
-        "`adaboost` and `flat`, 0.1 for `real_adaboost` or with `trees`, and otherwise 0.03 to "
-        "0.15, growing with the sample.",
+        description="Share of each tree's step that is taken; AdaBoost's beta. The default grows "
+        "with the sample from 0.03 to 0.15, or from 0.1 to 0.3 for `adaboost`. It is 0.3 with "
+        "`flat`, and 0.1 with `trees` or `real_adaboost`.",
     )
     min_leaf: float = Field(
         5,
@@ -139,8 +139,10 @@ def schedule_for(options: BdtOptions, events: Events) -> Schedule:
 
 def _learning_rate(options: BdtOptions, effective: float) -> float:
     # Votes and damped steps are short to begin with.
-    if options.boost == "adaboost" or options.flat:
+    if options.flat:
         return 0.3
+    if options.boost == "adaboost":
+        return round(min(0.3, max(0.1, effective / 20_000)), 3)
     if options.trees or options.boost == "real_adaboost":
         return 0.1
     return round(min(0.15, max(0.03, float((effective / 1e4) ** 0.4) * 0.03)), 3)

@@ -59,6 +59,7 @@ def boost(events: Events, fitted: int, loss: Loss, schedule: Schedule, context: 
             values.append(value)
 
         best_loss, best_round = np.inf, 0
+        negligible = loss.negligible(events.weight[fitted:].sum() + 1)
         for done in range(1, schedule.rounds + 1):
             loss.prepare(score[:, :fitted])
             grower.share_out(lambda rows: loss.gradients(score, gradient, hessian, rows), fitted)
@@ -69,7 +70,7 @@ def boost(events: Events, fitted: int, loss: Loss, schedule: Schedule, context: 
                 done % ROUNDS_BETWEEN_CHECKS == 0 or done == schedule.rounds
             ):
                 checks.append((done, *(loss.mean(score, rows) for rows in watched)))
-                if checks[-1][2] < best_loss - loss.tolerance:
+                if checks[-1][2] < best_loss - negligible:
                     best_loss, best_round = checks[-1][2], done
                 elif schedule.patience and done - best_round >= schedule.patience + best_round // 5:
                     break

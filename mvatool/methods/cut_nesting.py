@@ -10,7 +10,6 @@ from mvatool.methods.cut_space import CutSpace
 
 # A working point must differ from its neighbours by this many effective events.
 FEWEST_EVENTS = 4
-SWEEPS = 2
 # Each cut by which it differs from the looser one must gain this many standard errors of area.
 PRICE_OF_A_CUT = 0.05
 
@@ -30,7 +29,7 @@ def nested(space: CutSpace, pool: Array, most: int, vary: Callable[[Array], Arra
 
     def between(outer: Point, inner: Point, candidates: Array = pool) -> Point:
         best = _best_between(space, candidates, outer, inner)
-        for _ in range(2 if vary else 0):
+        if vary:
             variations = np.concatenate([best.selection[None], vary(best.selection)])
             best = _best_between(space, variations, outer, inner)
         return best
@@ -44,10 +43,10 @@ def nested(space: CutSpace, pool: Array, most: int, vary: Callable[[Array], Arra
             break
         chain.insert(gap + 1, offers[gap])
         offers[gap : gap + 1] = (between(*chain[k : k + 2]) for k in (gap, gap + 1))
-    for _ in range(SWEEPS):
-        for k in range(1, len(chain) - 1):
-            candidates = np.concatenate([chain[k].selection[None], pool])
-            chain[k] = between(chain[k - 1], chain[k + 1], candidates)
+    # The early choices were made between distant neighbours.
+    for k in range(1, len(chain) - 1):
+        candidates = np.concatenate([chain[k].selection[None], pool])
+        chain[k] = between(chain[k - 1], chain[k + 1], candidates)
     return np.array([point.selection for point in chain])[1:-1]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mvatool.events import Array
+from mvatool.kernels.selections import keep_best, mutate
 from mvatool.methods.cut_space import CutSpace
 from mvatool.threads import blocks
 
@@ -41,15 +42,12 @@ class Front:
         self._cloud.append(efficiencies[:, :: self._thinning].copy())
         events = self.space.effective[1]
         error = np.sqrt((background * (1 - background) + 1 / events) / events)
-        cuts = np.count_nonzero(selections.reshape(len(selections), -1), axis=1)
+        genes = np.ascontiguousarray(selections.reshape(len(selections), -1), np.int16)
+        cuts = np.count_nonzero(genes, axis=1)
         # Background per signal, or else the lowest efficiency of each bin would always win.
         cost = (background + PRICE_OF_A_CUT * error * cuts) / (signal + 1e-9)
         bin_of = (signal * EFFICIENCY_BINS).astype(int)
-        order = np.argsort(cost, kind="stable")
-        bins, first = np.unique(bin_of[order], return_index=True)
-        better = cost[order[first]] < self._cost[bins]
-        winners, bins = order[first[better]], bins[better]
-        self._best[bins], self._cost[bins] = selections[winners], cost[winners]
+        keep_best(genes, bin_of, cost, self._best.reshape(len(self._best), -1), self._cost)
 
 
 def grid_size(bins: int, variables: int, two_sided: bool, steps: int) -> int:
@@ -89,31 +87,16 @@ def at_signal_events(space: CutSpace, count: int, steps: int, rng: np.random.Gen
 def offspring(parents: Array, count: int, space: CutSpace, rng: np.random.Generator) -> Array:
     """Children of parents of similar efficiency: `parents` are in that order."""
     mother = rng.integers(len(parents), size=count)
-    father = (mother + rng.normal(0, len(parents) / 10, count).round().astype(int)) % len(parents)
+    father = (mother + rng.normal(0, len(parents) / 10, count).astype(int)).clip(0, len(parents) - 1)
     # Crossover: half of the children take each cut from either parent.
-    genes = parents.reshape(len(parents), -1)
-    inherited = rng.integers(2, size=(count, genes.shape[1]), dtype=bool)
-    inherited[count // 2 :] = False
-    children = np.where(inherited, genes[father], genes[mother])
-    return mutated(children.reshape(count, *parents.shape[1:]), space, rng)
+    children, crossed = parents[mother], slice(count // 2)
+    inherited = rng.integers(2, size=children[crossed].shape, dtype=np.int16)
+    children[crossed] += inherited * (parents[father[crossed]] - children[crossed])
+    return mutated(children, space, rng)
 
 
 def mutated(selections: Array, space: CutSpace, rng: np.random.Generator) -> Array:
-    """In place: shift a cut or two that each has, and now and then add or drop one."""
-    count, steps, sides = selections.shape
-    genes, rows = selections.reshape(count, -1), np.arange(count)
-    tightest = np.tile(space.tightest, steps)
-    number = np.cumsum(genes > 0, axis=1, dtype=np.int16)
-    for chance in (1.0, 0.6):
-        drawn = (rng.random(count) * number[:, -1]).astype(np.int16)
-        gene = np.where(
-            rng.random(count) < 0.7,
-            (number > drawn[:, None]).argmax(axis=1),
-            rng.integers(steps * sides, size=count),
-        )
-        # Steps of all sizes, from one level to half of the range.
-        size = np.maximum(tightest[gene] / 2, 1) ** rng.random(count) * rng.normal(size=count)
-        level = (genes[rows, gene] + size.round()).clip(0, tightest[gene])
-        level *= rng.random(count) > 0.1
-        genes[rows, gene] = np.where(rng.random(count) < chance, level, genes[rows, gene])
-    return selections
+    """With two random changes each."""
+    genes = np.array(selections.reshape(len(selections), -1), np.int16, order="C")
+    mutate(genes, np.tile(space.tightest, selections.shape[1]), rng.random((len(genes), 2, 4)))
+    return genes.reshape(selections.shape)

@@ -47,7 +47,7 @@ class CutSpace:
 
     def efficiencies(self, selections: Array) -> Array:
         """(2, selections): of signal and of background."""
-        selections = np.ascontiguousarray(selections, np.uint8)
+        selections = np.ascontiguousarray(selections, np.int16)
         result = np.empty((2, len(selections)))
 
         def count(some: slice) -> None:

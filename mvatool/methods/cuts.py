@@ -1,7 +1,7 @@
 """Rectangular cuts: a table of nested working points."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import compress
 from typing import Literal
@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 from scipy.optimize import isotonic_regression
+from scipy.special import logit
 
 from mvatool.errors import UserError
 from mvatool.events import SIGNAL, Array, Events
@@ -32,7 +33,9 @@ from mvatool.threads import blocks
 
 MOST_TRIES = 20_000_000
 MOST_BINS, DEFAULT_BINS = 255, 128
-VARIATIONS = 100
+VARIATIONS = 150
+# Up to this many effective events, the last fifth of them is worth a second search.
+SMALL_SAMPLE = 30_000
 # Tighter working points score at least this much higher, so that a score names just one.
 LEAST_RISE = 1e-4
 
@@ -58,7 +61,7 @@ class CutsOptions(Options):
         description="Cuts that the random search tries, and the size of a grid without `bins`.",
     )
     population: int = Field(1000, ge=10, le=BATCH, description="Of the genetic search.")
-    generations: int = Field(60, ge=1, le=1000, description="Of the genetic search.")
+    generations: int = Field(25, ge=1, le=1000, description="Of the genetic search.")
     bins: int | None = Field(
         None,
         ge=2,
@@ -95,39 +98,55 @@ class CutsOptions(Options):
         return bins, sizes[bins]
 
 
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Nested working points, loosest first."""
+
+    low: Array  # (points, steps, variables)
+    high: Array
+    shells: Array  # (2, points + 1) signal and background weight, by the number of points passed
+    tried: int
+    cloud: Array
+
+    @property
+    def log_odds(self) -> Array:
+        """Of each shell, made to rise with the tightness."""
+        signal, total = self.shells[0] + 0.5, self.shells.sum(axis=0) + 1
+        log_odds: Array = logit(isotonic_regression(signal / total, weights=total).x)
+        return log_odds
+
+    def scores(self, tempering: float) -> Array:
+        return tempering * self.log_odds + LEAST_RISE * np.arange(len(self.low) + 1)
+
+
 def fit(train: Events, validation: Events, options: CutsOptions, context: Context) -> Fit:
-    (bins, tries), rng = options.plan(len(train.table)), context.rng()
-    space = CutSpace(train, bins, options.shape == "two-sided", context.threads)
+    found = _search(train, options, context)
+    tempering = _tempering(found.log_odds, _shells(found.low, found.high, validation))
+    held_out = _boxes(found.low, found.high, found.scores(tempering)).predict(validation.x)
+    if train.weight.sum() < SMALL_SAMPLE:
+        # The validation events have served, and the search can learn from them too.
+        found = _search(train.joined(validation), options, context)
+    scores = found.scores(tempering)
+    findings = _findings(found, scores, options, context)
+    return Fit(_boxes(found.low, found.high, scores), findings, held_out=held_out)
+
+
+def _search(events: Events, options: CutsOptions, context: Context) -> Found:
+    (bins, tries), rng = options.plan(len(events.table)), context.rng()
+    space = CutSpace(events, bins, options.shape == "two-sided", context.threads)
     front = Front(space, options.boxes, tries)
     for selections in _proposals(front, options, rng):
         front.offer(selections)
         context.progress(min(1, front.tried / tries))
 
     def vary(selection: Array) -> Array:
-        return mutated(selection[None].repeat(VARIATIONS, axis=0), space, rng)
+        return mutated(np.broadcast_to(selection, (VARIATIONS, *selection.shape)), space, rng)
 
     chain = nested(space, front.best, options.points, vary if options.search == "genetic" else None)
     if not len(chain):
         raise UserError("no cut separates the classes, so all scores would be equal")
     low, high = space.boxes(chain)
-    shells = np.array([_shells(low, high, events) for events in (train, validation)])
-    log_odds = _log_odds(*shells)
-    efficiency = np.cumsum(shells.sum(axis=0)[:, ::-1], axis=1)[:, ::-1]
-    findings = Findings(
-        {"points": len(chain), "tried": front.tried},
-        listing=_listing(low, high, efficiency[:, 1:] / efficiency[:, :1], context),
-    )
-    if options.transform:
-        note = "The cuts are on the transformed variables, so there are no cut strings for ROOT."
-        return Fit(_boxes(low, high, log_odds), replace(findings, notes=(note,)))
-    definitions, is_cut = context.definitions, np.isfinite([low, high]).any(axis=(0, 1, 2))
-    cuts = (for_root(*box, context.variables, definitions) for box in zip(low, high, strict=True))
-    findings = replace(
-        findings,
-        warnings=tuple(beyond_root(list(compress(context.variables, is_cut)), definitions)),
-        working_points=WorkingPoints(tuple(cuts), log_odds[1:], front.cloud),
-    )
-    return Fit(_boxes(low, high, log_odds), findings)
+    return Found(low, high, _shells(low, high, events), front.tried, front.cloud)
 
 
 def _proposals(front: Front, options: CutsOptions, rng: np.random.Generator) -> Iterator[Array]:
@@ -151,29 +170,37 @@ def _boxes(low: Array, high: Array, values: Array) -> Boxes:
 
 
 def _shells(low: Array, high: Array, events: Events) -> Array:
-    """(2, points + 1) signal and background weight, by the number of working points passed."""
     passed = _boxes(low, high, np.arange(len(low) + 1.0)).predict(events.x)[0].astype(int)
     signal = events.weight * (events.label == SIGNAL)
     return np.array([np.bincount(passed, w, len(low) + 1) for w in (signal, events.weight - signal)])
 
 
-def _log_odds(searched: Array, held: Array) -> Array:
-    """Rising log-odds of the shells, tempered as far as the events set aside ask for."""
-    signal, background = searched + 0.5
-    share = isotonic_regression(signal / (signal + background), weights=signal + background).x
-    log_odds = np.log(share / (1 - share))
-    tempered = np.linspace(0.02, 1, 50)[:, None] * log_odds
+def _tempering(log_odds: Array, held: Array) -> float:
+    """The factor that suits new events best: a search flatters the events that it saw."""
+    factors = np.linspace(0.02, 1, 50)
+    tempered = factors[:, None] * log_odds
     loss = np.logaddexp(0, -tempered) @ held[0] + np.logaddexp(0, tempered) @ held[1]
-    rising: Array = tempered[loss.argmin()] + LEAST_RISE * np.arange(len(log_odds))
-    return rising
+    return float(factors[loss.argmin()])
 
 
-def _listing(low: Array, high: Array, efficiency: Array, context: Context) -> str:
-    rows = (
-        f"{signal:6.3f}  {background:10.4f}  {readable(a, b, context.variables)}"
-        for a, b, (signal, background) in zip(low, high, efficiency.T, strict=True)
+def _findings(found: Found, scores: Array, options: CutsOptions, context: Context) -> Findings:
+    variables, selections = context.variables, list(zip(found.low, found.high, strict=True))
+    passing = np.cumsum(found.shells[:, ::-1], axis=1)[:, ::-1]
+    lines = ["signal  background  cut (efficiencies of the training events)"] + [
+        f"{signal:6.3f}  {background:10.4f}  {readable(*bounds, variables)}"
+        for bounds, (signal, background) in zip(selections, passing.T[1:] / passing.T[0], strict=True)
+    ]
+    findings = Findings({"selections": len(selections), "tried": found.tried}, listing="\n".join(lines))
+    if options.transform:
+        note = "The cuts are on the transformed variables, so there are no cut strings for ROOT."
+        return replace(findings, notes=(note,))
+    is_cut = np.isfinite([found.low, found.high]).any(axis=(0, 1, 2))
+    cuts = for_root(found.low, found.high, variables, context.definitions)
+    return replace(
+        findings,
+        warnings=tuple(beyond_root(list(compress(variables, is_cut)), context.definitions)),
+        working_points=WorkingPoints(cuts, scores[1:], found.cloud),
     )
-    return "\n".join(["signal  background  cut (efficiencies of the training events)", *rows])
 
 
 METHOD = Method(CutsOptions, fit, missing="keep")

@@ -12,8 +12,6 @@ class Loss(ABC):
     """A loss on a fixed set of events, as a function of their scores (outputs, events) float32."""
 
     base: Array  # (outputs,) the score before the first tree
-    # A smaller fall of the mean loss is no reason to go on.
-    tolerance = 1e-6
     # No Newton step goes further than this: nearly pure leaves would overshoot.
     largest_step = 10.0
 
@@ -32,6 +30,10 @@ class Loss(ABC):
     @abstractmethod
     def mean(self, score: Array, rows: slice) -> float:
         """The weighted mean loss of these rows."""
+
+    def negligible(self, events: float) -> float:
+        """A fall of the mean loss of this many effective events that is no reason to go on."""
+        return max(1e-6, 0.03 / events)
 
 
 def weighted_mean(values: Array, weight: Array) -> float:

@@ -58,31 +58,39 @@ class TargetUnits:
         return replace(forest, value=value.astype(np.float32), base=base)
 
 
-class QuadraticLoss(Loss):
-    tolerance = 1e-7
+class ResidualLoss(Loss):
     largest_step = np.inf
 
+    def __init__(self, target: Array, weight: Array, base: float) -> None:
+        self.target, self.weight, self.base = target, weight.astype(np.float32), np.array([base])
+
+    def negligible(self, events: float) -> float:
+        """The noise may be any small share of the target's spread, so the events set no scale."""
+        return 1e-7
+
+    def residuals(self, score: Array, rows: slice) -> Array:
+        residuals: Array = np.subtract(self.target[rows], score[0, rows], dtype=float)
+        return residuals
+
+
+class QuadraticLoss(ResidualLoss):
     def __init__(self, target: Array, weight: Array) -> None:
-        self.target, self.weight = target, weight.astype(np.float32)
-        self.base = np.array([weighted_mean(target, weight)])
+        super().__init__(target, weight, weighted_mean(target, weight))
 
     def gradients(self, score: Array, gradient: Array, hessian: Array, rows: slice) -> None:
         hessian[0, rows] = self.weight[rows]
         gradient[0, rows] = self.weight[rows] * (score[0, rows] - self.target[rows])
 
     def mean(self, score: Array, rows: slice) -> float:
-        residual = np.subtract(self.target[rows], score[0, rows], dtype=float)
-        return weighted_mean(residual**2, self.weight[rows])
+        return weighted_mean(self.residuals(score, rows) ** 2, self.weight[rows])
 
 
-class QuantileLoss(Loss):
+class QuantileLoss(ResidualLoss):
     """The pinball loss. It has no curvature, so each leaf moves to its residuals' own quantile."""
 
-    tolerance = 1e-7
-
     def __init__(self, target: Array, weight: Array, quantile: float) -> None:
-        self.target, self.weight, self.quantile = target, weight.astype(np.float32), quantile
-        self.base = np.array([_quantile(target, weight, quantile)])
+        super().__init__(target, weight, _quantile(target, weight, quantile))
+        self.quantile = quantile
 
     def prepare(self, score: Array) -> None:
         self.residual = self.target[: score.size] - score[0]
@@ -103,7 +111,7 @@ class QuantileLoss(Loss):
         return shrunk
 
     def mean(self, score: Array, rows: slice) -> float:
-        residual = np.subtract(self.target[rows], score[0, rows], dtype=float)
+        residual = self.residuals(score, rows)
         return weighted_mean(residual * (self.quantile - (residual < 0)), self.weight[rows])
 
     def _slope(self, residual: Array) -> Array:

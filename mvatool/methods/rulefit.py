@@ -29,6 +29,8 @@ PENALTY_STEP, MOST_PENALTIES, PATIENCE = 0.7, 30, 2
 # Loss per effective event, and in all, that is too little to sweep again for.
 TOLERANCE, LEAST_TOLERANCE = 1e-5, 1e-3
 LISTED_TERMS = 30
+# Loss by which each term flatters the training events: Akaike's 1, and more since it was picked.
+OPTIMISM = 1.5
 
 
 class RuleFitOptions(Options):
@@ -47,7 +49,7 @@ class RuleFitOptions(Options):
         None,
         gt=0,
         description="Price of a coefficient's size, in summed loss; higher keeps fewer terms. "
-        "Default: the best on the validation events.",
+        "Default: chosen with the validation events.",
     )
 
     @property
@@ -99,16 +101,22 @@ def _rule_forest(events: Events, options: RuleFitOptions, context: Context) -> F
 def _follow_path(
     lasso: Lasso, fitted: int, given: float | None, tolerance: float, context: Context
 ) -> float:
-    """Lower the penalty to the given one, or to the best for the validation events; solve there."""
+    """Lower the penalty to the given one, or to the best one, and solve there.
+
+    Few validation events choose erratically, so Akaike's estimate of the loss has an equal vote.
+    """
     path = lasso.emptying_penalty(fitted) * PENALTY_STEP ** np.arange(1, MOST_PENALTIES + 1)
     if given:
         for penalty in [*path[path > given], given]:
             lasso.solve(penalty, fitted, tolerance)
         return given
-    losses = []
+    losses, parts = [], (slice(fitted), slice(fitted, None))
+    effective = lasso.loss.weight[:fitted].sum()
     for step, penalty in enumerate(path):
         lasso.solve(penalty, fitted, tolerance)
-        losses.append(lasso.loss.mean(lasso.score, slice(fitted, None)))
+        training, validation = (lasso.loss.mean(lasso.score, rows) for rows in parts)
+        akaike = training + OPTIMISM * np.count_nonzero(lasso.coefficient) / effective
+        losses.append(validation + akaike)
         context.progress(step / len(path))
         if step - np.argmin(losses) >= PATIENCE:
             break

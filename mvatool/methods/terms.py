@@ -16,8 +16,9 @@ from mvatool.model.predictor import Predictor
 from mvatool.model.transforms import QuantileMap
 from mvatool.statistics import weighted_quantiles
 
-# The spread of a typical rule, which the linear terms get too, so that both pay the same price.
-RULE_SPREAD = 0.4
+# Prices, relative to a rule of two cuts. Linear terms were not picked for fitting these very events,
+# as the rules were, so they are cheap: this much per unit of spread, a tenth of the paper's price.
+PRICE_OF_A_CUT, PRICE_OF_A_SLOPE = 0.15, 0.25
 # Linear terms are constant beyond this share of the weight at each end.
 WINSORISED = 0.005
 LEVELS = 255
@@ -39,7 +40,8 @@ class RuleTerms:
                 first_of.setdefault(np.packbits(inside[child]).tobytes(), child)
         self.nodes = np.array(list(first_of.values()), int)
         self.design = inside[self.nodes].view(np.uint8)
-        self.price = np.ones(len(self.nodes))
+        cuts = np.array([len(self.wording.path(node)) for node in self.nodes])
+        self.price = 1 + PRICE_OF_A_CUT * (cuts - 2)
 
     def variables(self, term: int) -> Array:
         parents = self.wording.parent[self.wording.path(self.nodes[term])]
@@ -79,7 +81,7 @@ class LinearTerms:
         )
         levels = self.levels.predict(events.x)
         self.design = np.rint(levels).astype(np.uint8)
-        self.price = spreads(self.design, events.weight) / RULE_SPREAD
+        self.price = spreads(self.design, events.weight) * PRICE_OF_A_SLOPE
 
     def variables(self, term: int) -> Array:
         return self.rows[term : term + 1]
