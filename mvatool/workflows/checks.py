@@ -77,7 +77,7 @@ def suspicious(dataset: Dataset) -> Iterator[str]:
             yield f"'{name}' is constant: it is always {values[0]:g}."
         elif twin != name:
             yield f"'{name}' is a duplicate of '{twin}'."
-        if len(by_class) > 1 and _separates([row[rows] for rows in by_class]):
+        if len(by_class) > 1 and separates([row[rows] for rows in by_class]):
             yield f"'{name}' separates the classes perfectly by itself. Does it hold the answer?"
 
     for number, sample in enumerate(dataset.samples):
@@ -98,7 +98,7 @@ def suspicious(dataset: Dataset) -> Iterator[str]:
             )
 
 
-def _separates(classes: list[Array]) -> bool:
+def separates(classes: list[Array]) -> bool:
     """Whether some class's values, missing ones included, overlap no other class's."""
     ranges = [(np.fmin.reduce(v), np.fmax.reduce(v), np.isnan(v).any()) for v in classes]
     overlaps = [

@@ -37,6 +37,7 @@ class Provenance:
             "negative_weights": job.negative_weights,
             "training_events": len(self._rows),
             "inputs": self._inputs(variables),
+            "ever_missing": [variable.name for variable in variables if variable in self._gappy],
         }
         if dataset.parameters:
             values = parameter_values(dataset)[:, self._rows]
@@ -52,6 +53,11 @@ class Provenance:
             [self._events_digest, self._digest(arrays)],
         ]
         return record | {"fingerprint": hashlib.sha256(json.dumps(described).encode()).hexdigest()}
+
+    @cached_property
+    def _gappy(self) -> set[Variable]:
+        rows = zip(self.dataset.variables, self.dataset.events.table, strict=True)
+        return {variable for variable, row in rows if np.isnan(row)[self.dataset.is_train].any()}
 
     @cached_property
     def _events_digest(self) -> str:

@@ -24,6 +24,7 @@ from mvatool.workflows.provenance import Provenance
 from mvatool.workflows.reading import read_dataset
 from mvatool.workflows.results import Trained, write_results
 from mvatool.workflows.samples import Samples
+from mvatool.workflows.scores import check_column_names
 from mvatool.workflows.selection import refuse_idle_variations
 
 log = logging.getLogger(__name__)
@@ -58,11 +59,12 @@ def train(
     if report:
         outputs += [
             folder / "scores.root",
-            *[folder / "report.html"] * plots,
+            folder / "report.html",
             folder / "summary.json",
         ]
     samples = Samples(loaded)
     columns = samples.columns(imported_models(loaded), skip_bad_files)
+    check_column_names(loaded, columns.variables, columns.targets, columns.spectators)
     if not skip_bad_files:
         samples.check(columns, every_file=dry_run)
     refuse_idle_variations(loaded, columns.expressions)
