@@ -74,6 +74,7 @@ def _shortened(value: float, room: float) -> float:
     return nearest if nearest <= value else round(nearest - 10.0**-digits, digits)
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # where no background is left
 def _scan(roc: Roc, cuts: list[float], settings: Significance, prior: float) -> Scan:
     position = roc.position(np.array(cuts))
     yields, errors = roc.passed[:, position], np.sqrt(roc.squares[:, position])
@@ -94,11 +95,10 @@ def _figures(
 ) -> dict[Metric, Array]:
     (s, b), (kept_signal, kept_background) = yields, yields / totals[:, None]
     cost = settings.signal_cost * prior * (1 - kept_signal)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return {
-            "asimov": asimov(s, b, settings.background_error),
-            "s_over_sqrt_b": s / np.sqrt(b),
-            "s_over_sqrt_s_plus_b": s / np.sqrt(s + b),
-            "punzi": punzi(kept_signal, b, settings.punzi_sigmas),
-            "cost": (cost + settings.background_cost * kept_background) / (1 + prior),
-        }
+    return {
+        "asimov": asimov(s, b, settings.background_error),
+        "s_over_sqrt_b": s / np.sqrt(b),
+        "s_over_sqrt_s_plus_b": s / np.sqrt(s + b),
+        "punzi": punzi(kept_signal, b, settings.punzi_sigmas),
+        "cost": (cost + settings.background_cost * kept_background) / (1 + prior),
+    }

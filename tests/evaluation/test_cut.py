@@ -62,7 +62,7 @@ def test_the_yields_are_those_of_the_quoted_events_at_the_printed_cuts():
 
 
 def test_the_quoted_figure_is_not_inflated_by_the_choice():
-    """Where the score knows nothing, no cut beats keeping all, although the best of many seems to."""
+    """Where the score knows nothing, no cut beats keeping all, though the best one seems to."""
     gains, apparent = [], []
     for seed in range(60):
         rng = np.random.default_rng(seed)

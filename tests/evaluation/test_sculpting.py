@@ -13,8 +13,8 @@ def test_a_cut_that_makes_a_peak_is_found():
     mass = np.random.default_rng(0).uniform(0, 1, 20_000)
     found = sculpting(mass, -abs(mass - 0.5))
     assert found.sculpted
-    # The window that holds 5% of the background holds all of it after the tightest cut.
-    assert found.distortion == pytest.approx(0.95, abs=0.02)
+    # All that the tightest cut keeps lies in four of the fifty steps.
+    assert found.distortion == pytest.approx(1 - 4 / 50)
     np.testing.assert_allclose(found.kept, KEPT, atol=1e-3)
     np.testing.assert_allclose(found.efficiency[0, [0, 10, 19]], [0, 1, 0])
 

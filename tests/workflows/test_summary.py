@@ -50,7 +50,7 @@ def auc(test, score, rows=slice(None), label=0):
 def main(tmp_path_factory):
     folder = tmp_path_factory.mktemp("main")
     methods = {"fisher": None, "qda": None, "bdt": None, "over": OVERFITTED}
-    job = job_in(folder, methods, spectators=["twin := a + 0.1 * c", "event"])
+    job = job_in(folder, methods, spectators=["twin := a + 0.1 * c", "w"])
     add_sample(job, folder, "rare", gaussians(600, 1, 3), role="evaluate", scale=0.5)
     job["samples"]["rare"]["class"] = "background"
     return *run(job), folder / "results"
@@ -145,7 +145,8 @@ def test_each_fold_is_reported(tmp_path):
 
 def test_working_points_have_the_test_events_efficiencies(tmp_path):
     summary, test = run(job_in(tmp_path, {"cuts": {"search": "random", "tries": 300}}))
-    assert len(points := summary["methods"]["cuts"]["working_points"]) > 5
+    points = summary["methods"]["cuts"]["working_points"]
+    assert len(points) > 5
     for point in points:
         passes = np.ones(len(test["a"]), bool)
         for name, sign, bound in re.findall(r"(\w+) ([<>])=? (\S+)", point["cut"]):

@@ -70,7 +70,7 @@ def _unseen_backgrounds(summary: Json) -> Iterator[str]:
         ]
         if names:
             yield (
-                f"No simulated event of {sample} passes the cut on {', '.join(names)}, but a single "
+                f"No simulated event of {sample} passes the cut on {', '.join(names)}, but just "
                 "one would raise the background by over half. The significance may be too high."
             )
 
