@@ -1,6 +1,7 @@
 """One pass over an input: read the branches, and give the output's columns a chunk at a time."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mvatool.files import is_url
 from mvatool.formula import names_in
 from mvatool.model.marks import training_input
 from mvatool.model.scorer import Plan, Scorer, refuse_repeated
@@ -45,7 +47,7 @@ class Tally:
             "entries": self.entries,
             "missing": dict(sorted(self.missing.items())),
             "rescues": dict(sorted(rescues.items())),
-            "skipped_files": self.skipped,
+            "skipped_files": [p if is_url(p) else os.path.realpath(p) for p in self.skipped],
         }
 
     def report(self) -> None:

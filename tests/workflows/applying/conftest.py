@@ -67,5 +67,5 @@ def start(tmp_path):
 
     yield run
     for process in started:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()

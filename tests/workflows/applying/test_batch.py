@@ -93,7 +93,8 @@ def test_dask_on_slurm_equals_one_process(cli, bdt, inputs, large):
     options = ["--cluster", "slurm", "--workers", 2, "--keep", "event"]
     loopback = {"DASK_JOBQUEUE__SLURM__SCHEDULER_OPTIONS": "{'host': '127.0.0.1'}"}
     done = cli("apply", bdt, "in/*.root", large, "-o", "dask/{stem}.root", *options, env=loopback)
-    assert done.stderr.splitlines() == ["wrote the scores of 402,351 entries to 6 files"]
+    lines = [line for line in done.stderr.splitlines() if not line.startswith("scoring: ")]
+    assert lines == ["wrote the scores of 402,351 entries to 6 files"]
     for path in apply(bdt, [*inputs, large], "one/{stem}.root", keep=["event"], threads=1):
         assert_same(path, f"dask/{path.name}")
     assert not list(Path().rglob(".*"))

@@ -197,7 +197,7 @@ def test_a_file_that_goes_bad_halfway_is_left_out_whole_or_stops_the_run(bdt, in
     np.testing.assert_array_equal(
         read_tree("out.root")["bdt"], scores(bdt, joined(inputs.values()))
     )
-    assert list(read_provenance(Path("out.root"))["skipped_files"]) == ["in/2.root"]
+    assert read_provenance(Path("out.root"))["skipped_files"] == [os.path.realpath("in/2.root")]
 
 
 @pytest.mark.parametrize("output", ["out.root", "out/{stem}.root"])

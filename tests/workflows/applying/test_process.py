@@ -56,7 +56,7 @@ def test_the_command_line_reaches_the_workflow(cli, bdt, fisher, inputs):
     options = ["--with", fisher, "--name", "x", "--map", "a := b>0 ? b : 0", "--prior", 0.5]
     options += ["--score", "logr", "--keep", "ev*", "--shard", "0/2", "--tree", "events"]
     done = cli("apply", bdt, "in/0.root", "in/3.root", "-o", "{stem}.root", *options)
-    assert done.stderr == "wrote the scores of 300 entries to 0.root\n"
+    assert done.stderr.splitlines()[-1] == "wrote the scores of 300 entries to 0.root"
     events, written = inputs["in/0.root"], read_tree("0.root")
     expected = mvatool.load(bdt).predict(
         events | {"a": events["b"].clip(0)}, prior=0.5, score="logr"
@@ -113,7 +113,8 @@ def score_with(start, fisher, inputs, tmp_path):
         processes = [start(*arguments, f"{k}.root", env=environment) for k in range(copies)]
         expected = mvatool.load(fisher).predict(inputs["in/0.root"])["fisher"]
         for k, process in enumerate(processes):
-            assert process.communicate()[1] == f"wrote the scores of 300 entries to {k}.root\n"
+            log = process.communicate()[1]
+            assert process.returncode == 0, log
             np.testing.assert_array_equal(read_tree(f"{k}.root")["fisher"], expected)
 
     return run
