@@ -34,11 +34,6 @@ SETTINGS = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
 }
-# The same for workers in batch jobs, which do not inherit our settings.
-WORKER_PROLOGUE = [
-    "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]",
-    "export DASK_DISTRIBUTED__NANNY__PRE_SPAWN_ENVIRON__MALLOC_TRIM_THRESHOLD_=None",
-]
 
 
 @contextmanager
@@ -115,11 +110,11 @@ def _job_queue(kind: str, job: Any, processes: int, threads: int, security: Any)
         security=security,
         silence_logs=logging.CRITICAL,
         scheduler_options=scheduler | {"dashboard": False, "dashboard_address": HTTP_ADDRESS},
-        job_script_prologue=[*_configured(kind, "job-script-prologue", []), *WORKER_PROLOGUE],
+        worker_command="mvatool.workflows.dask_worker",
         worker_extra_args=[
             *_configured(kind, "worker-extra-args", []),
             # One task at a time, which uses the cores; memory is the batch system's to limit.
-            *("--nthreads", "1", "--memory-limit", "0"),
+            *("--nworkers", str(processes), "--nthreads", "1", "--memory-limit", "0"),
             *("--no-dashboard", "--dashboard-address", HTTP_ADDRESS),
         ],
     )

@@ -170,6 +170,7 @@ def _write(task: _Task, stream: Iterable[Rows], tally: Tally) -> Tally:
 
 
 def _write_part(path: Path, stream: Iterable[Rows]) -> Tally:
+    path.parent.stat()  # If it is gone, the run has been abandoned, and it must not be made again.
     with atomic(path) as temporary, temporary.open("wb") as file:
         for rows in stream:
             pickle.dump(rows, file, pickle.HIGHEST_PROTOCOL)

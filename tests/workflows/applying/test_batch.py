@@ -108,8 +108,13 @@ def test_local_workers_equal_one_process(cli, bdt, inputs, large):
     assert_same("one.root", "dask.root")
 
 
-def test_a_local_cluster_is_ordered_sturdy_and_closed_to_others(tmp_path):
+@pytest.mark.parametrize("where", ["local", "slurm"])
+def test_a_cluster_is_ordered_sturdy_and_closed_to_others(where, tmp_path, request):
+    import dask
     import psutil
+
+    if where == "slurm":
+        request.getfixturevalue("_slurm")
 
     def look_up(table, marker, k):
         table["calls"] += 1
@@ -120,13 +125,15 @@ def test_a_local_cluster_is_ordered_sturdy_and_closed_to_others(tmp_path):
             raise UserError("negative")
         return table["values"][k], os.getpid(), table["calls"]
 
-    def listening():
-        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        alive = [each for each in processes if each.status() != psutil.STATUS_ZOMBIE]
-        return {c.laddr for each in alive for c in each.net_connections() if c.status == "LISTEN"}
+    def listening(on_a_worker=False):
+        processes = [psutil.Process(), *([psutil.Process().parent()] if on_a_worker else [])]
+        return {
+            c.laddr for each in processes for c in each.net_connections() if c.status == "LISTEN"
+        }
 
     shared, before = ({"values": np.arange(10**6), "calls": 0}, tmp_path / "killed"), listening()
-    with open_cluster("local", 2) as cluster:
+    loopback = dask.config.set({"jobqueue.slurm.scheduler-options": {"host": "127.0.0.1"}})
+    with loopback, open_cluster(where, 2) as cluster:
         assert [value for value, *_ in cluster.map(look_up, range(12), shared)] == list(range(12))
         assert (tmp_path / "killed").exists()
         # A worker that got the table again would count from 1 again.
@@ -134,7 +141,7 @@ def test_a_local_cluster_is_ordered_sturdy_and_closed_to_others(tmp_path):
         assert len(set(calls)) == 24
         with pytest.raises(UserError, match=r"^negative$"):
             list(cluster.map(look_up, [-1], shared))
-        ports = listening() - before
+        ports = listening().union(*cluster.map(listening, [True] * 4)) - before
         assert {address.ip for address in ports} == {"127.0.0.1"}
         assert {answer_to_a_stranger(*address) for address in ports} == {
             "404",
