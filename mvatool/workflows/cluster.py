@@ -4,7 +4,7 @@ import logging
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -90,6 +90,8 @@ class _DaskCluster(Cluster):
             except TimeoutError:
                 if not self._client.nthreads():
                     log.warning("no worker is running yet: see the queue, and their jobs' logs")
+            except CancelledError as error:
+                raise ConnectionError("the connection to the Dask scheduler was lost") from error
             except KilledWorker as error:
                 message = "one task has killed several workers; do they have enough memory?"
                 raise ChildProcessError(message) from error

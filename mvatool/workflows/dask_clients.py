@@ -15,6 +15,7 @@ import dask_jobqueue
 import distributed
 
 from mvatool.errors import UserError
+from mvatool.workflows import dask_tls
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +37,18 @@ SETTINGS = {
 }
 
 
+def configured_for_us() -> Any:
+    """Change Dask's settings, until the end of the block if this is used as a context."""
+    dask_tls.dask_setup()
+    preload = [*dask.config.get("distributed.worker.preload"), dask_tls.__name__]
+    return dask.config.set(SETTINGS | {"distributed.worker.preload": preload})
+
+
 @contextmanager
 def connect(where: str, workers: int | None, threads: int | None) -> Iterator[tuple[Any, int]]:
     """A client, and the number of threads that a task may use."""
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(SETTINGS))
+        stack.enter_context(configured_for_us())
         scheduler: Any = where
         if where == "local":
             scheduler = stack.enter_context(_local(workers))
