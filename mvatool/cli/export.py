@@ -14,10 +14,16 @@ import click
     type=click.Choice(["tmva", "onnx", "cpp"]),
     help="XML for TMVA::Reader, a graph for ONNX Runtime, or a C++ header.",
 )
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The file to write.")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help="The file to write."
+)
 @click.option("--method", metavar="NAME", help="Which one, if MODEL is a folder with several.")
-@click.option("--signal-efficiency", type=float, metavar="E", help="For TMVA's Cuts: the working point.")
-@click.option("--as-trained", is_flag=True, help="For TMVA's files: without the Reader's known faults.")
+@click.option(
+    "--signal-efficiency", type=float, metavar="E", help="For TMVA's Cuts: the working point."
+)
+@click.option(
+    "--as-trained", is_flag=True, help="For TMVA's files: without the Reader's known faults."
+)
 @click.option("--force", is_flag=True, help="Replace an existing output.")
 def command(**arguments: Any) -> None:
     """Write MODEL for a framework that cannot call Python.

@@ -36,14 +36,19 @@ def above(cut: ArrayLike) -> Array:
     return np.where(nearest > np.asarray(cut, float), at_least(cut), nearest)
 
 
-def first_match(rules: Sequence[tuple[int, float, bool, float]], otherwise: float, missing_matches: bool = False) -> Tree:
+def first_match(
+    rules: Sequence[tuple[int, float, bool, float]], otherwise: float, missing_matches: bool = False
+) -> Tree:
     """The value of the first (variable, threshold, is above, value) that an event meets."""
     nodes = []
     for number, (variable, threshold, is_above, value) in enumerate(rules):
         met, unmet = 2 * number + 1, 2 * number + 2
         left, right = (unmet, met) if is_above else (met, unmet)
         missing_right = missing_matches and is_above
-        nodes += [(variable, threshold, missing_right, left, right, 0.0), (-1, 0.0, False, 0, 0, value)]
+        nodes += [
+            (variable, threshold, missing_right, left, right, 0.0),
+            (-1, 0.0, False, 0, 0, value),
+        ]
     return Tree(*zip(*nodes, (-1, 0.0, False, 0, 0, otherwise), strict=True))
 
 

@@ -1,15 +1,18 @@
 """The `methods` block of a job file."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, TypeAdapter, ValidationError, ValidationInfo
 
-from mvatool.compose.recipe import RecipeField
+from mvatool.compose.recipe import RecipeField, parse_recipe
+from mvatool.errors import UserError
 from mvatool.settings import BadKeyError
+from mvatool.variables import VariableField
 
 
-def _typed_by_name(given: Any) -> Any:
+def _typed_by_name(given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, list) and all(isinstance(name, str) for name in given):
         given = dict.fromkeys(given)
     if not isinstance(given, dict):
@@ -19,9 +22,69 @@ def _typed_by_name(given: Any) -> Any:
             message = "it names a branch and a file, so use only letters, digits, _ and -"
             raise BadKeyError(message, name)
     return {
-        name: {"type": name} | (options or {}) if isinstance(options, dict | None) else options
+        name: _translated({"type": name} | (options or {}), info.data, name)
+        if isinstance(options, dict | None)
+        else options
         for name, options in given.items()
     }
+
+
+def _translated(method: dict[str, Any], job: dict[str, Any], *keys: str | int) -> dict[str, Any]:
+    """With `tmva` replaced by its equivalent. Options that stand beside it win."""
+    if isinstance(regions := method.get("regions"), list):
+        translated = [_region(each, job, *keys, "regions", k) for k, each in enumerate(regions)]
+        method = method | {"regions": translated}
+    if "tmva" not in method:
+        return method
+    from mvatool.interop.options.string import Surroundings
+    from mvatool.interop.options.translation import translate
+
+    text, own = method["tmva"], {k: v for k, v in method.items() if k not in ("tmva", "type")}
+    if not isinstance(text, str | None):
+        raise BadKeyError(
+            'write the options as one string, such as "NTrees=850:MaxDepth=3"', *keys, "tmva"
+        )
+    surroundings = Surroundings(
+        job.get("task", "classification"),
+        _count(job.get("variables", ())),
+        job.get("negative_weights") == "drop",
+    )
+    try:
+        kind, name = str(method.get("type")).lower(), ".".join(map(str, keys))
+        options = translate(name, kind, text or "", surroundings)
+        _check(options)
+    except UserError as error:
+        raise BadKeyError(str(error), *keys, "tmva") from None
+    return options | own
+
+
+def _region(region: Any, job: dict[str, Any], *keys: str | int) -> Any:
+    match region:
+        case {"method": {"tmva": _} as method}:
+            if listed := region.get("variables"):
+                job = job | {"variables": listed if isinstance(listed, list) else [listed]}
+            return region | {"method": _translated(dict(method), job, *keys, "method")}
+    return region
+
+
+def _count(variables: Sequence[Any]) -> int | None:
+    """How many there are, unless only the files can tell."""
+    try:
+        specs = TypeAdapter(list[VariableField]).validate_python(variables)
+    except ValidationError:
+        return None
+    return None if not specs or any(spec.match for spec in specs) else len(specs)
+
+
+def _check(options: dict[str, Any]) -> None:
+    """A fault in a translated option has no line of its own in the job file."""
+    try:
+        if options["type"] != "category":
+            parse_recipe(options)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        option = fault["loc"][0] if fault["loc"] else "an option"
+        raise UserError(f"this makes {option} {fault['input']}: {fault['msg'].lower()}") from None
 
 
 Methods = Annotated[dict[str, RecipeField], BeforeValidator(_typed_by_name)]

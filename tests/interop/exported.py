@@ -13,7 +13,10 @@ BRANCHES = ["a", "b", "c", "d"]
 TREES = {"type": "bdt", "trees": 20, "depth": 4}
 NETWORK = {"type": "mlp", "hidden": [8, 6], "epochs": 3}
 PLAIN = NETWORK | {"prepare": "none", "transform": ["normalise"]}
-REGIONS = [{"cut": "c > 0.5", "method": TREES}, {"cut": "c < 0", "method": "fisher", "variables": ["a", "b"]}]
+REGIONS = [
+    {"cut": "c > 0.5", "method": TREES},
+    {"cut": "c < 0", "method": "fisher", "variables": ["a", "b"]},
+]
 
 # By job: its keys, the methods that TMVA can hold, and those that only C++ and ONNX can.
 JOBS = {
@@ -37,6 +40,7 @@ JOBS = {
             "gauss": TREES | {"transform": ["gauss"]},
             "rulefit": {"trees": 10},
             "qda": {},
+            "bnn": {"hidden": [4], "chains": 1, "warmup": 20, "samples": 8, "leaps": 5},
             "polynomial": {},
             "cuts": {"generations": 3, "population": 50},
             "category": {"regions": REGIONS},
@@ -44,11 +48,19 @@ JOBS = {
         },
     ),
     "complete": ({"variables": ["c", "d"]}, {"mixed": TREES | {"transform": ["pca"]}}, {}),
-    "folds": ({"split": {"folds": 3, "by": "event"}}, {"folded": TREES, "folded_fisher": {"type": "fisher"}}, {}),
+    "folds": (
+        {"split": {"folds": 3, "by": "event"}},
+        {"folded": TREES, "folded_fisher": {"type": "fisher"}},
+        {},
+    ),
     "hashed": ({"split": {"folds": 2, "by": ["run", "event"]}}, {"hashed": TREES}, {}),
     "multiclass": (
         {"task": "multiclass", "missing": SENTINEL},
-        {"many_trees": TREES, "many_fisher": {"type": "fisher"}, "many_tanh": PLAIN | {"activation": "tanh"}},
+        {
+            "many_trees": TREES,
+            "many_fisher": {"type": "fisher"},
+            "many_tanh": PLAIN | {"activation": "tanh"},
+        },
         {},
     ),
     "regression": (
@@ -82,11 +94,15 @@ def train(folder):
             shifts["other"] = -1.5
         sentinel = keys.get("missing", np.nan)
         samples = {
-            label: {"files": write_tree(folder / f"{name}_{label}.root", events(700, shift, seed, sentinel))}
+            label: {
+                "files": write_tree(
+                    folder / f"{name}_{label}.root", events(700, shift, seed, sentinel)
+                )
+            }
             for seed, (label, shift) in enumerate(shifts.items())
         }
         job = {"output": str(folder / name), "samples": samples, "variables": BRANCHES}
-        mvatool.train(job | {"methods": for_tmva | others} | keys, plots=False, report=False, threads=1)
+        mvatool.train(job | {"methods": for_tmva | others} | keys, plots=False, threads=1)
         files |= {m: folder / name / "weights" / f"{m}.weights.npz" for m in for_tmva | others}
     return files
 
@@ -106,7 +122,10 @@ def probes(model):
     spots = {(name, np.float32(SENTINEL)) for name in names if model.definitions.missing}
     for forest in _forests(model.members):
         cutting = (forest.variable >= 0) & (np.abs(forest.threshold) < 1e30)
-        spots |= {(names[k], t) for k, t in zip(forest.variable[cutting], forest.threshold[cutting], strict=True)}
+        spots |= {
+            (names[k], t)
+            for k, t in zip(forest.variable[cutting], forest.threshold[cutting], strict=True)
+        }
     changes = [
         (name, value)
         for name, spot in sorted(spots)

@@ -31,7 +31,9 @@ def assert_close(found, expected):
 
 
 def keys(model, columns):
-    return np.array([columns[key] for key in model.fold_by], np.int64).reshape(-1, len(columns["a"]))
+    return np.array([columns[key] for key in model.fold_by], np.int64).reshape(
+        -1, len(columns["a"])
+    )
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +64,9 @@ def test_cpp(name, weight_files, library):
     columns = probes(model)
     expected = scores(model, columns).T
     found = np.zeros(expected.shape)
-    for row in zip(table(model, columns).T.copy(), keys(model, columns).T.copy(), found, strict=True):
+    for row in zip(
+        table(model, columns).T.copy(), keys(model, columns).T.copy(), found, strict=True
+    ):
         getattr(library, f"run_{name}")(*(part.ctypes for part in row))
     assert_close(found, expected)
 
@@ -143,7 +147,10 @@ def test_tmva_refuses_what_it_cannot_hold_and_says_what_to_do(name, weight_files
 
 def test_the_manifest_lists_a_file_for_each_fold(weight_files, tmp_path):
     export(weight_files["folded"], "tmva", tmp_path / "m.weights.xml")
-    manifest, model = json.loads((tmp_path / "m.manifest.json").read_text()), load(weight_files["folded"])
+    manifest, model = (
+        json.loads((tmp_path / "m.manifest.json").read_text()),
+        load(weight_files["folded"]),
+    )
     assert manifest["by"] == ["event"]
     columns = probes(model)
     complete = np.isfinite(table(model, columns)).all(axis=0)

@@ -22,5 +22,4 @@ def test_every_published_file_matches_the_reader_and_survives_saving(shared, tmp
         expected = [table[name] for name in table.dtype.names if name.startswith("response")]
         scores = np.array(list(model.predict(events).values()))
         errors[folder.name] = np.max(np.abs(scores - expected))
-    print(errors)
     assert {name: error for name, error in errors.items() if not error < 1e-5} == {}

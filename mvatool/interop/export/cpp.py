@@ -40,7 +40,11 @@ def identifier(name: str) -> str:
 
 def string_literal(text: str) -> str:
     """Also safe in a comment: it holds no line break, trigraph or comment mark."""
-    escaped = re.sub(rb'[^ -~]|["\\]|\?(?=\?)|(?<=/)\*|(?<=\*)/', lambda m: b"\\%03o" % m[0][0], text.encode(errors="replace"))
+    escaped = re.sub(
+        rb'[^ -~]|["\\]|\?(?=\?)|(?<=/)\*|(?<=\*)/',
+        lambda m: b"\\%03o" % m[0][0],
+        text.encode(errors="replace"),
+    )
     return f'"{escaped.decode()}"'
 
 
@@ -150,8 +154,14 @@ class _Cpp(Graph):
             f"{_literal(forest.value[k] * is_leaf[k], 'f')}}}"
             for k in order
         )
-        listed = (f"{{{k}, {depths[k]}, {forest.output[k]}}}" for k in np.argsort(depths, kind="stable"))
-        tables = self._table("Node", nodes, 3), self._table("Tree", listed), self._doubles(forest.base)
+        listed = (
+            f"{{{k}, {depths[k]}, {forest.output[k]}}}" for k in np.argsort(depths, kind="stable")
+        )
+        tables = (
+            self._table("Node", nodes, 3),
+            self._table("Tree", listed),
+            self._doubles(forest.base),
+        )
         width = len(forest.base)
         return self._value(width, f"forest<{width}>({x.name}, {', '.join(tables)}, {trees})")
 

@@ -25,9 +25,21 @@ from mvatool.model.predictor import Predictor
 from mvatool.model.transforms import QuantileMap
 
 # What `Graph.function` must know. All but softmax act on each value alone.
-FUNCTIONS = (
-    "abs square sqrt log exp tanh sigmoid relu silu float32 is_missing soft_limit softmax".split()
-)
+FUNCTIONS = [
+    "abs",
+    "square",
+    "sqrt",
+    "log",
+    "exp",
+    "tanh",
+    "sigmoid",
+    "relu",
+    "silu",
+    "float32",
+    "is_missing",
+    "soft_limit",
+    "softmax",
+]
 
 
 class Value(NamedTuple):
@@ -140,7 +152,9 @@ def trace(predictor: Predictor, x: Value, graph: Graph) -> Value:
             return graph.first_of(complete, [partial(trace, inner, x, graph)], otherwise)
         case Network(weights, biases, activations):
             for layer, bias, name in zip(weights, biases, activations, strict=True):
-                x = _activated(graph.product(x, layer.astype(float), bias.astype(float)), name, graph)
+                x = _activated(
+                    graph.product(x, layer.astype(float), bias.astype(float)), name, graph
+                )
             return x
         case Monomials():
             return _monomials(predictor, x, graph)
@@ -156,12 +170,18 @@ def _rewritten(predictor: Predictor, inputs: int) -> Predictor:
             return calibration_as_network(predictor, inputs)
         case Gaussians(whiten, constant):
             halves = (Affine(np.full((1, len(w.offset)), -0.5), np.zeros(1)) for w in whiten)
-            squares = (Chain((w, Elementwise("square"), h)) for w, h in zip(whiten, halves, strict=True))
+            squares = (
+                Chain((w, Elementwise("square"), h)) for w, h in zip(whiten, halves, strict=True)
+            )
             return Chain((Stack(tuple(squares)), Affine(np.eye(len(constant)), constant)))
         case Boxes(low, high, value, outside) if len(value):
             trees = []
             for ends in zip(low, high, strict=True):
-                cuts = [(k, end[k], side == 1, 0.0) for side, end in enumerate(ends) for k in np.flatnonzero(np.isfinite(end))]
+                cuts = [
+                    (k, end[k], side == 1, 0.0)
+                    for side, end in enumerate(ends)
+                    for k in np.flatnonzero(np.isfinite(end))
+                ]
                 trees.append(first_match(cuts, 1, missing_matches=True))
             boxes = np.arange(len(value), dtype=np.int32)
             levels = tuple(Affine(np.zeros((1, len(value))), value[k : k + 1]) for k in boxes[::-1])

@@ -186,7 +186,12 @@ class _Onnx(Graph):
         return bits
 
     def first_of(self, flags: Value, branches: Sequence[Branch], otherwise: Array) -> Value:
-        result, holds = self._constant(otherwise), self._op("Greater", self._op("Abs", flags.name), 0.0)
+        result, holds = (
+            self._constant(otherwise),
+            self._op("Greater", self._op("Abs", flags.name), 0.0),
+        )
         for k, branch in reversed(list(enumerate(branches))):
-            result = self._op("Where", self._op("Gather", holds, [k], axis=1), branch().name, result)
+            result = self._op(
+                "Where", self._op("Gather", holds, [k], axis=1), branch().name, result
+            )
         return Value(result, len(otherwise))

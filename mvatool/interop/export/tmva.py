@@ -124,7 +124,10 @@ def _declared(tag: str, count: str, index: str, named: Sequence[tuple[str, str]]
     yield f'<{tag}s {count}="{len(named)}">'
     for number, (name, expression) in enumerate(named):
         names = {"Label": name, "Title": name, "Internal": re.sub(r"\W", "_", name)}
-        described = _attributes(Expression=expression, **names, Unit="", Type="F", Min=0, Max=0)
+        # The Reader removes the blanks from what its caller declares, and then compares.
+        described = _attributes(
+            Expression="".join(expression.split()), **names, Unit="", Type="F", Min=0, Max=0
+        )
         yield f'  <{tag} {index}="{number}" {described}/>'
     yield f"</{tag}s>"
 
@@ -151,7 +154,11 @@ def _document(
         f'<Classes NClass="{len(names)}">',
         *(f"  <Class {_attributes(Name=name, Index=k)}/>" for k, name in enumerate(names)),
         "</Classes>",
-        *(_declared("Target", "NTrgt", "TargetIndex", targets) if model.task == "regression" else ()),
+        *(
+            _declared("Target", "NTrgt", "TargetIndex", targets)
+            if model.task == "regression"
+            else ()
+        ),
         body,
         "</MethodSetup>",
     ]

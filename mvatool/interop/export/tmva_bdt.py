@@ -48,7 +48,9 @@ def write_bdt(predictor: Predictor, task: Task, markers: Array, twice: bool) -> 
         again = np.where(marked, len(markers) + np.cumsum(marked) - 1, np.arange(len(markers)))
         high = forest.missing_right & (forest.variable >= 0)
         forest = replace(forest, variable=np.where(high, again[forest.variable], forest.variable))
-    router = _Router(forest, {} if twice else {k: m for k, m in enumerate(markers.tolist()) if m == m})
+    router = _Router(
+        forest, {} if twice else {k: m for k, m in enumerate(markers.tolist()) if m == m}
+    )
     factor = 0.5 if task == "classification" else 1.0
     # Tree i belongs to class i mod K. The first of each class is its constant.
     by_output = (forest.root[forest.output == output] for output in range(len(forest.base)))
@@ -116,14 +118,22 @@ class _Router:
         variable, threshold = int(forest.variable[node]), float(forest.threshold[node])
         if variable < 0:
             return float(forest.value[node])
-        children, missing_side = (forest.left[node], forest.right[node]), int(forest.missing_right[node])
+        children, missing_side = (
+            (forest.left[node], forest.right[node]),
+            int(forest.missing_right[node]),
+        )
         marker, state = self.markers.get(variable), known.get(variable)
         if state == MISSING:
             return self.branch(children[missing_side], known)
         if marker is None or state is not None:
             if marker is not None and (marker > threshold) == (state == ABOVE):
                 return self.branch(children[state == ABOVE], known)
-            return variable, threshold, self.branch(children[0], known), self.branch(children[1], known)
+            return (
+                variable,
+                threshold,
+                self.branch(children[0], known),
+                self.branch(children[1], known),
+            )
 
         def given(child: int, state: int) -> Branch:
             return self.branch(children[child], known | {variable: state})

@@ -39,11 +39,17 @@ def write_mlp(predictor: Predictor, task: Task, markers: Array) -> str:
     layers = [*front[:-1], *_in_two_halves(front[-1], first, activation), *own[1:]]
     if max(np.abs(layer.matrix).max() for layer in layers) > np.finfo(np.float32).max:
         raise UserError("a weight is too large for TMVA's float32; rescale the smallest variables")
-    options = {"NeuronType": activation, "EstimatorType": "CE" if task == "classification" else "MSE"}
+    options = {
+        "NeuronType": activation,
+        "EstimatorType": "CE" if task == "classification" else "MSE",
+    }
     tables = [np.vstack([layer.matrix.T, layer.offset]) for layer in layers]
     lines = [
         "<Options>",
-        *(f'  <Option name="{key}" modified="Yes">{value}</Option>' for key, value in options.items()),
+        *(
+            f'  <Option name="{key}" modified="Yes">{value}</Option>'
+            for key, value in options.items()
+        ),
         "</Options>",
         f'<Weights><Layout NLayers="{len(layers) + 1}">',
     ]
@@ -97,7 +103,9 @@ def _layers(predictor: Predictor, inputs: int, activation: str) -> Layers:
             for step in steps:
                 layers = _followed(layers, _layers(step, len(layers[-1].offset), activation))
         case Stack(members):
-            return _side_by_side([_layers(each, inputs, activation) for each in members], activation)
+            return _side_by_side(
+                [_layers(each, inputs, activation) for each in members], activation
+            )
         case Network(weights, biases, names):
             for matrix, offset, name in zip(weights, biases, names, strict=True):
                 layers = _followed(layers, [_linear(matrix, offset.astype(float))])
@@ -131,7 +139,9 @@ def _side_by_side(members: list[Layers], activation: str) -> Layers:
             layers[:] = _followed(layers, [_linear(into), _linear(back)])
     return [
         Affine(
-            block_diag(*(each.matrix for each in level)) if depth else np.vstack([each.matrix for each in level]),
+            block_diag(*(each.matrix for each in level))
+            if depth
+            else np.vstack([each.matrix for each in level]),
             np.concatenate([each.offset for each in level]),
         )
         for depth, level in enumerate(zip(*members, strict=True))
@@ -147,7 +157,9 @@ def _front_of_tanh(markers: Array) -> Layers:
     """Ends in each input, or 0 if it is the marker, and then in whether it is."""
     same, none, marker = np.eye(len(markers)), np.zeros(len(markers)), markers.astype(float)
     steep, edge = _steepness(markers), none + SATURATED
-    sign_and_value = _linear(np.vstack([np.diag(steep), same * TINY]), np.append(-steep * marker, none))
+    sign_and_value = _linear(
+        np.vstack([np.diag(steep), same * TINY]), np.append(-steep * marker, none)
+    )
     # The two steps are equal unless the sign is 0. They come first, to cancel before a value is added.
     steps = np.kron([[2 * SATURATED, 0], [2 * SATURATED, 0], [0, 1]], same)
     half = np.diag(marker) * TINY / 2
@@ -164,8 +176,12 @@ def _front_of_relu(markers: Array) -> Layers:
     """The same, with each value as its positive and negative parts."""
     same, none, marker = np.eye(len(markers)), np.zeros(len(markers)), markers.astype(float)
     steep, zero = np.diag(_steepness(markers)), 0 * same
-    parts = _linear(np.kron([[1], [-1], [1], [-1]], same), np.concatenate([none, none, -marker, marker]))
-    is_marker = np.block([[same, zero, zero, zero], [zero, same, zero, zero], [zero, zero, -steep, -steep]])
+    parts = _linear(
+        np.kron([[1], [-1], [1], [-1]], same), np.concatenate([none, none, -marker, marker])
+    )
+    is_marker = np.block(
+        [[same, zero, zero, zero], [zero, same, zero, zero], [zero, zero, -steep, -steep]]
+    )
     cleared = np.kron([[1, 0, -2 * LARGEST_MARKER], [0, 1, -2 * LARGEST_MARKER], [0, 0, 1]], same)
     return [
         parts,
@@ -183,7 +199,9 @@ def _filling(fill: Fill) -> Affine:
 
 def _in_two_halves(before: Affine, layer: Affine, activation: str) -> Layers:
     """`before` with each unit twice and a constant one, for what float32 leaves of `layer`."""
-    matrix, offset = (part.astype(np.float32).astype(float) for part in (layer.matrix, layer.offset))
+    matrix, offset = (
+        part.astype(np.float32).astype(float) for part in (layer.matrix, layer.offset)
+    )
     one = SATURATED if activation == "tanh" else 1.0
     doubled = np.vstack([before.matrix, before.matrix, np.zeros_like(before.matrix[:1])])
     return [

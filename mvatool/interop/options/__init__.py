@@ -1,0 +1,1 @@
+"""TMVA's option strings, as the options of our methods."""
