@@ -16,7 +16,9 @@ def _count_bits(word: int) -> int:
 
 
 @kernel(allocates=False, fastmath={"reassoc", "contract"})
-def sum_passing(selections: Array, passes: Array, weight: Array, scratch: Array, sums: Array) -> None:
+def sum_passing(
+    selections: Array, passes: Array, weight: Array, scratch: Array, sums: Array
+) -> None:
     """Each selection's passing weight: the OR of its boxes, each the AND of `passes[side, level]`.
 
     All 64 events of a word have the same `weight`. Level 0 is no cut.

@@ -29,7 +29,7 @@ class Front:
     @property
     def best(self) -> Array:
         """In order of efficiency, without the empty bins."""
-        return self._best[np.isfinite(self._cost)]
+        return self._best.compress(np.isfinite(self._cost), axis=0)
 
     @property
     def cloud(self) -> Array:
@@ -77,7 +77,9 @@ def at_signal_events(space: CutSpace, count: int, steps: int, rng: np.random.Gen
     """
     sides = len(space.variable)
     chance = space.signal_weight / space.signal_weight.sum()
-    corners = rng.choice(len(chance), (1 + (sides > space.variable[-1] + 1), count, steps), p=chance)
+    corners = rng.choice(
+        len(chance), (1 + (sides > space.variable[-1] + 1), count, steps), p=chance
+    )
     share = (2 * sides) ** rng.random((count, 1, 1), np.float32) / sides
     used = rng.random((count, steps, sides), np.float32) < share
     levels: Array = (space.signal_reach[corners].min(axis=0) * used).astype(np.int16)
@@ -87,7 +89,9 @@ def at_signal_events(space: CutSpace, count: int, steps: int, rng: np.random.Gen
 def offspring(parents: Array, count: int, space: CutSpace, rng: np.random.Generator) -> Array:
     """Children of parents of similar efficiency: `parents` are in that order."""
     mother = rng.integers(len(parents), size=count)
-    father = (mother + rng.normal(0, len(parents) / 10, count).astype(int)).clip(0, len(parents) - 1)
+    father = (mother + rng.normal(0, len(parents) / 10, count).astype(int)).clip(
+        0, len(parents) - 1
+    )
     # Crossover: half of the children take each cut from either parent.
     children, crossed = parents[mother], slice(count // 2)
     inherited = rng.integers(2, size=children[crossed].shape, dtype=np.int16)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -165,14 +164,16 @@ def _proposals(front: Front, options: CutsOptions, rng: np.random.Generator) -> 
 def _boxes(low: Array, high: Array, values: Array) -> Boxes:
     """`values` has one for the events that fail every working point, then one for each."""
     _, steps, variables = low.shape
-    bounds = (bound.reshape(-1, variables) for bound in (low, high))
-    return Boxes(*bounds, values[1:].repeat(steps), float(values[0]))
+    low, high = (bound.reshape(-1, variables) for bound in (low, high))
+    return Boxes(low, high, values[1:].repeat(steps), float(values[0]))
 
 
 def _shells(low: Array, high: Array, events: Events) -> Array:
     passed = _boxes(low, high, np.arange(len(low) + 1.0)).predict(events.x)[0].astype(int)
     signal = events.weight * (events.label == SIGNAL)
-    return np.array([np.bincount(passed, w, len(low) + 1) for w in (signal, events.weight - signal)])
+    return np.array(
+        [np.bincount(passed, w, len(low) + 1) for w in (signal, events.weight - signal)]
+    )
 
 
 def _tempering(log_odds: Array, held: Array) -> float:
@@ -188,17 +189,21 @@ def _findings(found: Found, scores: Array, options: CutsOptions, context: Contex
     passing = np.cumsum(found.shells[:, ::-1], axis=1)[:, ::-1]
     lines = ["signal  background  cut (efficiencies of the training events)"] + [
         f"{signal:6.3f}  {background:10.4f}  {readable(*bounds, variables)}"
-        for bounds, (signal, background) in zip(selections, passing.T[1:] / passing.T[0], strict=True)
+        for bounds, (signal, background) in zip(
+            selections, passing.T[1:] / passing.T[0], strict=True
+        )
     ]
-    findings = Findings({"selections": len(selections), "tried": found.tried}, listing="\n".join(lines))
+    findings = Findings(
+        {"selections": len(selections), "tried": found.tried}, listing="\n".join(lines)
+    )
     if options.transform:
         note = "The cuts are on the transformed variables, so there are no cut strings for ROOT."
         return replace(findings, notes=(note,))
-    is_cut = np.isfinite([found.low, found.high]).any(axis=(0, 1, 2))
+    used = np.unique(np.nonzero(np.isfinite(found.low) | np.isfinite(found.high))[2])
     cuts = for_root(found.low, found.high, variables, context.definitions)
     return replace(
         findings,
-        warnings=tuple(beyond_root(list(compress(variables, is_cut)), context.definitions)),
+        warnings=tuple(beyond_root([variables[k] for k in used], context.definitions)),
         working_points=WorkingPoints(cuts, scores[1:], found.cloud),
     )
 

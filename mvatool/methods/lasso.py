@@ -37,7 +37,7 @@ class Lasso:
             while len(saved) < MOST_SWEEPS and min(saved, default=np.inf) > tolerance:
                 saved.append(sweep(self.design, terms, mean, spread, prices, *state))
                 terms = terms[coefficient[terms] != 0]
-            self.offset -= mean @ (coefficient - before)
+            self.offset -= float(mean @ (coefficient - before))
             if len(saved) == 1:
                 break
 

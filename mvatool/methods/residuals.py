@@ -42,7 +42,8 @@ class TargetUnits:
         return cls(np.array(centres), np.array(scales))
 
     def standardised(self, target: Array) -> Array:
-        return ((target - self.centre[:, None]) / self.scale[:, None]).astype(np.float32)
+        values: Array = (target - self.centre[:, None]) / self.scale[:, None]
+        return values.astype(np.float32)
 
     def original(self, standardised: Array) -> Array:
         values: Array = standardised * self.scale[:, None] + self.centre[:, None]
@@ -101,7 +102,8 @@ class QuantileLoss(ResidualLoss):
 
     def steps(self, tree: Array, leaf: Array, l2: float) -> Array:
         some = slice(0, len(self.residual), -(-len(self.residual) // QUANTILE_EVENTS))
-        residual, weight, leaf = (a[some].copy() for a in (self.residual, self.weight, leaf))
+        residual, weight = self.residual[some].copy(), self.weight[some].copy()
+        leaf = leaf[some].copy()
         total = np.bincount(leaf, weight, len(tree))
         quantiles = np.zeros(len(tree))
         order = np.argsort(residual)
@@ -138,7 +140,8 @@ class HuberLoss(QuantileLoss):
         self.threshold = max(HUBER_THRESHOLD * typical, 1e-12)
 
     def _slope(self, residual: Array) -> Array:
-        return residual.clip(-self.threshold, self.threshold) / -self.threshold
+        slope: Array = residual.clip(-self.threshold, self.threshold) / -self.threshold
+        return slope
 
     def _pulls(self, remainder: Array, weight: Array, leaf: Array, total: Array) -> Array:
         clipped = remainder.clip(-self.threshold, self.threshold)

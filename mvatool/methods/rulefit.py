@@ -23,7 +23,7 @@ from mvatool.model.predictor import Predictor, predict_in_blocks
 
 MOST_RULES = 20_000
 # The lasso holds a byte for each term and event. It sees no more than fit into both of these.
-MOST_EVENTS, MOST_BYTES = 200_000, 300_000_000
+MOST_EVENTS, MOST_BYTES = 200_000, 150_000_000
 # The path: each penalty is this share of the one before, until so many have brought no gain.
 PENALTY_STEP, MOST_PENALTIES, PATIENCE = 0.7, 30, 2
 # Loss per effective event, and in all, that is too little to sweep again for.
@@ -140,7 +140,7 @@ def _findings(
     used, count = np.flatnonzero(lasso.coefficient), len(rules.price)
     sizes = np.abs(lasso.coefficient[used]) * spreads(lasso.design[used], events.weight)
     importance, lines = np.zeros(len(events.table)), ["importance  change of the log-odds"]
-    for size, term in sorted(zip(sizes, used, strict=True), reverse=True):
+    for size, term in sorted(zip(sizes, used.tolist(), strict=True), reverse=True):
         kind, own = (rules, term) if term < count else (linear, term - count)
         importance[kind.variables(own)] += size / len(kind.variables(own))
         if len(lines) <= LISTED_TERMS:

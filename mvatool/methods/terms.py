@@ -16,8 +16,8 @@ from mvatool.model.predictor import Predictor
 from mvatool.model.transforms import QuantileMap
 from mvatool.statistics import weighted_quantiles
 
-# Prices, relative to a rule of two cuts. Linear terms were not picked for fitting these very events,
-# as the rules were, so they are cheap: this much per unit of spread, a tenth of the paper's price.
+# Prices, relative to a rule of two cuts. Unlike rules, linear terms were not picked for fitting
+# these very events, so they are cheap: this much per unit of spread, a tenth of the paper's price.
 PRICE_OF_A_CUT, PRICE_OF_A_SLOPE = 0.15, 0.25
 # Linear terms are constant beyond this share of the weight at each end.
 WINSORISED = 0.005
@@ -57,7 +57,7 @@ class RuleTerms:
         value, parent = np.zeros(len(self.forest.value)), self.wording.parent
         value[self.nodes] = coefficient
         keeps_cut = np.zeros(len(value), bool)
-        for node in np.flatnonzero(value):
+        for node in np.flatnonzero(value).tolist():
             keeps_cut[parent[self.wording.path(node)]] = True
         for node in np.flatnonzero(parent >= 0):
             value[node] += value[parent[node]]
