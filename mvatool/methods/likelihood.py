@@ -7,7 +7,6 @@ at a boundary and no spikes, and bins of equal content follow any tail.
 
 import numpy as np
 from pydantic import Field
-from scipy.special import ndtri
 
 from mvatool.errors import UserError
 from mvatool.events import Array, Events
@@ -22,6 +21,7 @@ from mvatool.threads import map_threads
 # Each class starts with this weight at a discrete value, so that none is ever impossible.
 PRIOR_EVENTS = 0.5
 FEWEST_IN_A_SPIKE = 10
+EDGE_BIN = 15
 
 
 class LikelihoodOptions(Options):
@@ -32,12 +32,12 @@ class LikelihoodOptions(Options):
         ge=2,
         le=1000,
         description="Bins per variable, before smoothing. A value that fills a bin by itself is "
-        "counted and not smoothed. Default: 20 to 200, growing with the sample.",
+        "counted and not smoothed. Default: 20 to 400, growing with the sample.",
     )
     smoothing: float | None = Field(
         None,
         gt=0,
-        le=1e9,
+        le=1e6,
         description="Penalty on the curvature of the log density ratios. Default: chosen for each "
         "variable by Akaike's criterion.",
     )
@@ -56,7 +56,7 @@ def _marginals(
     """The predictor, and each variable's mutual information with the class."""
     variables = range(len(events.table))
     weights = (events.label == np.arange(context.classes)[:, None]) * events.weight
-    bins = options.bins or int(np.clip(np.sqrt(events.weight.sum()) / 2, 20, 200))
+    bins = options.bins or int(np.clip(np.sqrt(events.weight.sum()), 20, 400))
     fitted = map_threads(
         lambda k: _curves(events.column(k), weights, bins, options.smoothing),
         variables,
@@ -125,15 +125,19 @@ def _counted(content: Array, total: Array) -> Array:
 
 
 def _binned(values: Array, content: Array, bins: int) -> tuple[Array, Array, Array]:
-    """Each bin's median value, its content, and its position on the scale of a Gaussian's."""
+    """Each bin's median value, its content, and its position on the scale of the smoothing."""
     weight = content.sum(axis=0)
+    # From 0 to 1 with the share of the events below, but stretched at the ends, for the tails.
     below = (np.cumsum(weight) - weight / 2) / weight.sum()
-    # Finer towards the ends, where the tails are.
-    edges = (1 - np.cos(np.linspace(0, np.pi, bins, endpoint=False))) / 2
-    starts = np.unique(np.searchsorted(below, edges).clip(max=len(values) - 1))
-    binned = np.add.reduceat(content, starts, axis=1)
+    position = np.arccos(1 - 2 * below.clip(max=1)) / np.pi
+    even = np.searchsorted(position, np.arange(bins) / bins)
+    # Small bins on both sides of each end of a class's range keep that edge sharp.
+    ends = [own[[0, -1]] + [0, 1] for own in map(np.flatnonzero, content) if len(own)]
+    around = np.add.outer(ends, [-EDGE_BIN, 0, EDGE_BIN])
+    starts = np.setdiff1d(np.append(even, around).clip(0, len(values)), len(values))
     middle = (starts + np.append(starts[1:], len(values)) - 1) // 2
-    return values[middle].astype(float), binned, ndtri(below[middle].clip(1e-9, 1 - 1e-9))
+    binned = np.add.reduceat(content, starts, axis=1)
+    return values[middle].astype(float), binned, position[middle]
 
 
 METHOD = Method(LikelihoodOptions, fit, ("classification", "multiclass"), "keep")

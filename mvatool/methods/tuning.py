@@ -19,6 +19,7 @@ Value = TypeVar("Value")
 JUDGING_EVENTS = 4000
 # A step must save this much loss, summed over the effective events, or it may be only chance.
 LEAST_GAIN = 0.25
+PLATEAU = 3.0
 
 
 def thinned(events: Events, most: int, context: Context) -> Events:
@@ -67,14 +68,20 @@ def loss_of(raw: Array, events: Events, context: Context) -> float:
 def descend(
     loss: Callable[[Value], float], ladder: Sequence[Value], start: int, patience: int = 2
 ) -> tuple[Value, float]:
-    """The best rung and its loss, walking each way from `start` until it stops getting better."""
+    """The best rung and its loss, walking each way from `start` until it stops getting better.
+
+    Downwards it also crosses plateaus: to widths that are all too coarse, every loss is the same.
+    """
     best = start = min(max(start, 0), len(ladder) - 1)
     least = loss(ladder[start])
     for step in (1, -1):
-        rung = start + step
-        while 0 <= rung < len(ladder) and abs(rung - best) <= patience:
-            if (value := loss(ladder[rung])) < least - LEAST_GAIN:
+        rung, promising = start + step, best
+        while 0 <= rung < len(ladder) and abs(rung - promising) <= patience:
+            value = loss(ladder[rung])
+            if value < least - LEAST_GAIN:
                 best, least = rung, value
+            if best == rung or (step < 0 and value < least + PLATEAU):
+                promising = rung
             rung += step
     return ladder[best], least
 

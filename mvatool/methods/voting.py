@@ -88,9 +88,11 @@ def fit_votes(
 
 
 def _ladder(cloud: Cloud, volume: Volume) -> tuple[list[float], int]:
-    """The sizes worth trying, and where among them to start."""
+    """The sizes worth trying, and the one to start from, which holds about sqrt(N) events."""
     if not volume.adaptive:
         spread = cloud.points.std(axis=1, dtype=float).max()
-        return np.minimum(spread / 100 * STEPS, LARGEST_COORDINATE).tolist(), 11
+        start = 3 * spread * cloud.count.sum() ** (-0.5 / len(cloud.points))
+        middle = len(STEPS) // 2
+        return np.minimum(start * STEPS / STEPS[middle], LARGEST_COORDINATE).tolist(), middle
     sizes = np.unique(np.minimum(STEPS * cloud.per_cell, cloud.count.sum() / 2).round().clip(1))
     return sizes.astype(int).tolist(), int(np.searchsorted(sizes, np.sqrt(cloud.count.sum())))
