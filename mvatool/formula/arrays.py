@@ -11,7 +11,7 @@ from mvatool.formula import integers
 from mvatool.formula.columns import unmeasured
 from mvatool.formula.misreadings import MASK_ADVICE
 from mvatool.formula.operations import operate
-from mvatool.formula.values import Lists, Value, any_of, merged, running_total
+from mvatool.formula.values import Lists, Value, any_of, merged
 
 
 def aligned(values: Sequence[Value], strict: bool) -> list[Value]:
@@ -166,6 +166,8 @@ def _any(mask: Array, lists: Lists) -> Array:
 def _sums(value: Value, lists: Lists) -> Array:
     if not value.is_integer:
         return np.bincount(lists.parents, value.floats, len(lists.counts)).astype(float, copy=False)
+    if value.data.dtype == bool:
+        return _passing(value.data, lists, "").lists[0].counts
     dtype = integers.type_for(bound * len(value.data) for bound in integers.bounds(value.data))
     totals = np.zeros(len(value.data) + 1, dtype)
     np.cumsum(value.data.astype(dtype, copy=False), out=totals[1:])
@@ -181,8 +183,9 @@ def _extremes(pick: np.ufunc, value: Value, lists: Lists) -> Array:
 
 def _passing(mask: Array, lists: Lists, collection: str) -> Value:
     """The indices of the elements that pass, in lists."""
-    offsets = running_total(mask).take(lists.offsets)
-    return Value(np.flatnonzero(mask), (Lists(offsets, collection),))
+    indices = np.flatnonzero(mask)
+    counts = np.bincount(lists.parents.take(indices), minlength=len(lists.counts))
+    return Value(indices, (Lists.of(counts, collection),))
 
 
 def selected(name: str, source: Value, cut: Value, key: Value) -> Value:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,21 +17,39 @@ from mvatool.formula.values import Lists, Value
 
 # Keeping these costs more, in fresh memory, than computing them again for a later call.
 _CHEAP = COMPARISONS | {"+", "-", "*", "/", "^", "!", "&&", "||", "negative", "abs"}
-MAX_KEPT_BYTES = 2**29
+MAX_KEPT_BYTES = 2**28
 
 
+@dataclass
+class _Store:
+    values: dict[Node, Value] = field(default_factory=dict)
+    size: int = 0
+
+    def keep(self, part: Node, value: Value) -> None:
+        size = 0 if part.op in ("branch", "stored") else value.data.nbytes
+        if self.size + size <= MAX_KEPT_BYTES:
+            self.values[part] = value
+            self.size += size
+
+
+@dataclass(frozen=True)
 class Evaluator:
-    def __init__(self, columns: Mapping[str, Any], entries: range, strict: bool) -> None:
-        self.columns, self.entries, self.strict = columns, entries, strict
-        self._kept: dict[Node, Value] = {}
-        self._kept_bytes = 0
-        self._lists: list[Lists] = []
+    columns: Mapping[str, Any]
+    entries: range
+    strict: bool
+    _lists: list[Lists] = field(default_factory=list)
+    _common: _Store = field(default_factory=_Store)
+    _varied: _Store = field(default_factory=_Store)
+
+    def sibling(self) -> "Evaluator":
+        """One for another variation. What only one variation needs is freed with it."""
+        return replace(self, _varied=_Store())
 
     def values(self, trees: Sequence[Node]) -> Iterator[Value]:
         """Each tree's value in turn. What only lies on the way is dropped after its last use."""
-        uses = Counter(arg for part in bottom_up(trees, self._kept) for arg in part.args)
+        live = self._common.values | self._varied.values
+        uses = Counter(arg for part in bottom_up(trees, live) for arg in part.args)
         uses.update(trees)
-        live = dict(self._kept)
 
         def use(part: Node) -> Value:
             uses[part] -= 1
@@ -42,14 +60,8 @@ class Evaluator:
                 with np.errstate(all="ignore"):
                     live[part] = self._compute(part, [use(arg) for arg in part.args])
                 if part is tree or part.op not in _CHEAP:
-                    self._keep(part, live[part])
+                    (self._varied if part.is_varied else self._common).keep(part, live[part])
             yield use(tree)
-
-    def _keep(self, part: Node, value: Value) -> None:
-        size = 0 if part.op in ("branch", "stored") else value.data.nbytes
-        if self._kept_bytes + size <= MAX_KEPT_BYTES:
-            self._kept[part] = value
-            self._kept_bytes += size
 
     def _compute(self, part: Node, args: list[Value]) -> Value:
         match part.op:
@@ -59,7 +71,7 @@ class Evaluator:
                 return value_of(part.value, self.columns[part.value], self._lists)
             case "number" | "text" | "every":
                 return Value(np.asarray(part.value), is_text=part.op == "text")
-            case "kept":
+            case "defined" | "replaced":
                 return args[0]
             case "Entry$":
                 return Value(np.arange(self.entries.start, self.entries.stop))

@@ -1,5 +1,7 @@
 """What ROOT accepts, but surely does not read as its writer meant (rule 5)."""
 
+from functools import lru_cache
+
 from mvatool.errors import UserError
 from mvatool.formula.nodes import COMPARISONS, Node, bottom_up, constant, unbracketed
 from mvatool.formula.printing import shortened, to_text
@@ -10,6 +12,7 @@ MASK_ADVICE = (
 )
 
 
+@lru_cache(maxsize=4096)
 def refuse_misreadings(tree: Node, strict: bool = True) -> None:
     """Without `strict`, only what ROOT reads too erratically to be followed."""
     checks = (_chain, _bits, _modulo, _shifts, _index, _cast) if strict else (_shifts,)

@@ -11,6 +11,8 @@ from mvatool.formula.grammar import could_be_title, parse
 from mvatool.formula.nodes import Node, bottom_up, leaves
 from mvatool.formula.resolving import Resolver, collection_of, is_member, source_name
 
+MAX_SUGGESTIONS = 10  # for one expression, since each is a search through all the branches
+
 
 def branches_needed(
     expressions: Iterable[str], definitions: Definitions, available: Collection[str]
@@ -47,14 +49,16 @@ def faults_in(
     expression: str, tree: Node, definitions: Definitions, branches: Collection[str]
 ) -> list[str]:
     """A sentence for each name in a resolved tree that the file does not have."""
-    faults = []
+    faults: list[str] = []
     for part in bottom_up([tree]):
         if part.op == "unreadable":
             text, error = part.value
             nearest = _nearest_title(text, branches)
             faults.append(nearest or f"'{text}' is neither a branch nor an expression: {error}")
         elif part.op == "branch" and (name := part.value[0]) not in branches:
-            faults.append(_absent(name, expression, definitions, branches))
+            is_early = len(faults) < MAX_SUGGESTIONS
+            plain = f"no branch '{name}'."
+            faults.append(_absent(name, expression, definitions, branches) if is_early else plain)
         elif part.op == "source" and not any(_belongs(name, part.value) for name in branches):
             prefixes = {re.split(r"[_.]", name)[0]: None for name in branches}
             advice = suggest(part.value, [*definitions.objects, *prefixes])

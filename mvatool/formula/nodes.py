@@ -19,6 +19,7 @@ class Node:
     op: str
     args: tuple["Node", ...]
     value: Any  # the number, text or name of a leaf
+    is_varied: bool  # whether it depends on a variation's replacement
 
 
 _NODES: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
@@ -26,8 +27,9 @@ _LOCK = Lock()
 
 
 def node(op: str, *args: Node, value: Any = None) -> Node:
+    is_varied = op == "replaced" or any(arg.is_varied for arg in args)
     with _LOCK:
-        return _NODES.setdefault((op, args, value), Node(op, args, value))
+        return _NODES.setdefault((op, args, value), Node(op, args, value, is_varied))
 
 
 def bottom_up(roots: Iterable[Node], skip: Container[Node] = ()) -> list[Node]:

@@ -21,9 +21,13 @@ def is_infix(tree: Node) -> bool:
     return not tree.op[0].isalpha() and tree.op not in ("()", "[]")
 
 
-def _joined(tree: Node, parts: list[str]) -> str:
+def check_size(parts: list[str]) -> None:
     if sum(map(len, parts)) > MAX_TEXT:
         raise UserError(f"written out, the expression has more than {MAX_TEXT:,} characters")
+
+
+def _joined(tree: Node, parts: list[str]) -> str:
+    check_size(parts)
     match tree.op:
         case "name" | "number":
             return str(tree.value)

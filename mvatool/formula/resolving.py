@@ -16,7 +16,16 @@ from mvatool.formula.definitions import Definitions
 from mvatool.formula.functions import OPERATIONS
 from mvatool.formula.grammar import could_be_title, parse
 from mvatool.formula.misreadings import refuse_misreadings
-from mvatool.formula.nodes import REDUCTIONS, Node, bottom_up, constant, fold, node, substitute
+from mvatool.formula.nodes import (
+    REDUCTIONS,
+    Node,
+    bottom_up,
+    constant,
+    fold,
+    node,
+    substitute,
+    unbracketed,
+)
 
 MAX_DEPTH = 50  # of definitions that use definitions
 CONSTANTS = {"pi": math.pi, "true": 1, "kTRUE": 1, "false": 0, "kFALSE": 0}
@@ -113,13 +122,13 @@ class Resolver:
 
     def _is_stored(self, tree: Node) -> bool:
         """Whether it is a branch or an element of one, and so could hold the sentinel."""
-        while True:
-            if tree.op in ("()", "[]"):
-                tree = tree.args[0]
-            elif tree.op == "name" and tree.value in self.definitions.define:
-                tree = self._parsed(self.definitions.define[tree.value])
-            else:
-                return tree.op == "name"
+        for _ in range(MAX_DEPTH):
+            tree = unbracketed(tree)
+            tree = tree.args[0] if tree.op == "[]" else tree
+            if tree.op != "name" or tree.value not in self.definitions.define:
+                break
+            tree = self._parsed(self.definitions.define[tree.value])
+        return tree.op == "name"
 
     def _name(self, name: str, sentinel: float | None) -> Node:
         if (name, sentinel) not in self._known:
@@ -131,11 +140,13 @@ class Resolver:
         if name in definitions.replace:
             self.replaced.add(name)
             with located(f"the replacement of '{name}'"):
-                return _kept(self._nominal._expression(definitions.replace[name], sentinel))
+                tree = self._nominal._expression(definitions.replace[name], sentinel)
+            return node("replaced", tree) if tree.args else tree
         if name in definitions.define:
             with self._entering(f"define '{name}'"):
-                return _kept(self._expression(definitions.define[name], sentinel))
-        if name[0] == "n" and name[1:] in definitions.objects:
+                tree = self._expression(definitions.define[name], sentinel)
+            return node("defined", tree) if tree.args else tree  # marked as worth keeping
+        if name[:1] == "n" and name[1:] in definitions.objects:
             return node("size", self.collection(name[1:]))
         if collection := collection_of(name, definitions):
             objects = self.collection(collection)
@@ -165,11 +176,6 @@ class Resolver:
             yield
         finally:
             self._open.pop()
-
-
-def _kept(tree: Node) -> Node:
-    """Marked as worth keeping once it is computed."""
-    return node("kept", tree) if tree.args and tree.op != "kept" else tree
 
 
 def _bind_iteration(tree: Node, *companions: Node) -> Node:

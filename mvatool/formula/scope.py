@@ -37,7 +37,7 @@ class Scope:
         """The same chunk under other definitions. What they leave alone is not computed again."""
         scope = Scope(self.columns, self.entries, definitions)
         if definitions.propagate_missing == self.definitions.propagate_missing:
-            scope._evaluator = self._evaluator
+            scope._evaluator = self._evaluator.sibling()
         return scope
 
     @property

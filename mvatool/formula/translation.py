@@ -1,6 +1,7 @@
 """Write expressions for real ROOT, which knows nothing of definitions or of sentinels."""
 
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from mvatool.formula.functions import OPERATIONS
 from mvatool.formula.grammar import parse
 from mvatool.formula.names import check_definitions
 from mvatool.formula.nodes import REDUCTIONS, Node, constant, fold, leaves, node, substitute
-from mvatool.formula.printing import is_infix, to_text
+from mvatool.formula.printing import check_size, is_infix, to_text
 from mvatool.formula.resolving import CONSTANTS, SPECIAL
 
 _NEVER_MISSING = frozenset({"size", "Length$", "isnan", "isinf", "isfinite"})
@@ -28,7 +29,7 @@ def presence(expression: str, definitions: Definitions) -> list[str]:
     """Conditions for ROOT that all hold unless the sentinel makes the expression missing."""
     if definitions.missing is None:
         return []
-    return fold(_expanded(expression, definitions), partial(_conditions, definitions.missing))
+    return fold(_expanded(expression, definitions), partial(_known, definitions.missing)).conditions
 
 
 def _expanded(expression: str, definitions: Definitions) -> Node:
@@ -57,25 +58,53 @@ def _expanded(expression: str, definitions: Definitions) -> Node:
     return tree_of(expression)
 
 
-def _conditions(sentinel: float, tree: Node, of_args: list[list[str]]) -> list[str]:
+class _Known(NamedTuple):
+    """Conditions under which a part of an expression is not missing."""
+
+    conditions: list[str]
+    outcomes: tuple[str, str] | None = None  # of && and ||: when it is surely false, and true
+
+    @property
+    def text(self) -> str:
+        return f"({' && '.join(self.conditions)})" if self.conditions else "1"
+
+
+def _known(sentinel: float, tree: Node, args: list[_Known]) -> _Known:
+    if tree.op == "()":
+        return args[0]
+    if tree.op not in ("&&", "||") or not any(arg.conditions for arg in args):
+        return _Known(_conditions(sentinel, tree, args))
+    falses, trues = zip(*map(_outcomes, tree.args, args), strict=True)
+    other = "||" if tree.op == "&&" else "&&"
+    false, true = f"({f' {other} '.join(falses)})", f"({f' {tree.op} '.join(trues)})"
+    return _Known([f"({false} || {true})"], (false, true))
+
+
+def _outcomes(tree: Node, known: _Known) -> tuple[str, str]:
+    text = to_text(tree)
+    return known.outcomes or (f"({known.text} && !({text}))", f"({known.text} && ({text}))")
+
+
+def _conditions(sentinel: float, tree: Node, args: list[_Known]) -> list[str]:
     op = OPERATIONS[tree.op][0] if tree.op in OPERATIONS else tree.op
+    inherited = list(dict.fromkeys(condition for arg in args for condition in arg.conditions))
+    check_size(inherited)
     if op == "name":
         return [] if tree.value in SPECIAL or tree.value in CONSTANTS else _differs(tree, sentinel)
     if op == "[]":
-        return [*(c for position in of_args[1:] for c in position), *_differs(tree, sentinel)]
-    if not any(of_args) or op in _NEVER_MISSING or _tests_sentinel(tree, sentinel):
+        return [
+            *(c for position in args[1:] for c in position.conditions),
+            *_differs(tree, sentinel),
+        ]
+    if not inherited or op in _NEVER_MISSING or _tests_sentinel(tree, sentinel):
         return []
-    present = [f"({' && '.join(conditions)})" if conditions else "1" for conditions in of_args]
     if op in REDUCTIONS:
-        counted = [f"({to_text(cut)}) && {present[1]}" for cut in tree.args[1:]]
-        return [f"Sum$({' && '.join([*counted, f'!{present[0]}'])}) == 0"]
+        counted = [_outcomes(cut, args[1])[1] for cut in tree.args[1:]]
+        return [f"Sum$({' && '.join([*counted, f'!{args[0].text}'])}) == 0"]
     if op == "?:":
-        return [*of_args[0], f"(({to_text(tree.args[0])}) ? {present[1]} : {present[2]})"]
-    if op in ("&&", "||"):
-        sides = zip(present, map(to_text, tree.args), strict=True)
-        decides = [f"{known} && {'!' * (op == '&&')}({side})" for known, side in sides]
-        return [f"({' || '.join([' && '.join(present), *decides])})"]
-    return list(dict.fromkeys(condition for conditions in of_args for condition in conditions))
+        choice = f"(({to_text(tree.args[0])}) ? {args[1].text} : {args[2].text})"
+        return [*args[0].conditions, choice]
+    return inherited
 
 
 def _differs(stored: Node, sentinel: float) -> list[str]:

@@ -20,7 +20,9 @@ class Lists:
 
     @classmethod
     def of(cls, counts: Array, collection: str = "") -> "Lists":
-        return cls(running_total(counts), collection)
+        offsets = np.zeros(len(counts) + 1, np.int64)
+        np.cumsum(counts, out=offsets[1:])
+        return cls(offsets, collection)
 
     @cached_property
     def counts(self) -> Array:
@@ -41,13 +43,6 @@ class Lists:
         return self is other or (
             self.collection == other.collection and np.array_equal(self.offsets, other.offsets)
         )
-
-
-def running_total(counts: Array) -> Array:
-    """0, and then the cumulative sums."""
-    total = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=total[1:])
-    return total
 
 
 @dataclass(frozen=True, eq=False)

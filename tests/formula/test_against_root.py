@@ -211,7 +211,12 @@ def test_cut_strings_select_the_same_events(columns, in_root):
         objects={"Good": Collection("J", "J_pt > 2")},
     )
     expressions = ["twice", "-s", "tagged", "J_tag[0]*x", "u > 0 || v > 0", "u > 0 && v > 0"]
-    expressions += ["ok ? u : v", "MaxIf$(J_tag, J_pt > 2)", "nGood"]
+    expressions += [
+        "ok ? u : v",
+        "MaxIf$(J_tag, J_pt > 2)",
+        "nGood",
+        "(u > 0 || v > 0) && u < v && ok",
+    ]
     cuts = [
         " && ".join([f"{expand(e, definitions)} < 0.7", *presence(e, definitions)])
         for e in expressions
