@@ -169,7 +169,7 @@ def _sums(value: Value, lists: Lists) -> Array:
     if value.data.dtype == bool:
         return _passing(value.data, lists, "").lists[0].counts
     dtype = integers.type_for(bound * len(value.data) for bound in integers.bounds(value.data))
-    totals = np.zeros(len(value.data) + 1, dtype)
+    totals: Array = np.zeros(len(value.data) + 1, dtype)
     np.cumsum(value.data.astype(dtype, copy=False), out=totals[1:])
     return np.diff(totals.take(lists.offsets))
 

@@ -70,4 +70,6 @@ def _split(column: Any) -> tuple[list[Array], Array]:
         )
         offsets.append(np.asarray(layout.offsets))
         layout = layout.content[: offsets[-1][-1]]
+    if layout.fields or layout.is_union:
+        return offsets, np.zeros(0, "V1")  # neither numbers nor text
     return offsets, awkward.to_numpy(layout)

@@ -11,7 +11,7 @@ from mvatool.formula.nodes import Node, node
 MAX_LENGTH = 20_000
 MAX_NESTING = 100
 
-_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z0-9_]+)*")
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z0-9_]+)*\$?")
 _ONLY_IN_EXPRESSIONS = re.compile(r"&&|\|\||::|[<>=?$`]|\s[-+*/^%]\s*([*/^%]|$)")
 
 

@@ -41,7 +41,8 @@ def arithmetic(op: str, a: Array, b: Array) -> tuple[Array, Array | None]:
     """The sum, difference or product, and where it overflows even a double."""
     calculate, ends = ARITHMETIC[op], (bounds(a), bounds(b))
     dtype = type_for([*ends[0], *ends[1], *(calculate(x, y) for x, y in product(*ends))])
-    result = np.asarray(calculate(a.astype(dtype, copy=False), b.astype(dtype, copy=False)), dtype)
+    a, b = a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+    result: Array = np.asarray(calculate(a, b), dtype)
     if dtype is not object:
         return result, None
     overflow = np.asarray(abs(result) > LARGEST)

@@ -83,6 +83,8 @@ def _call(name: str, args: Sequence[Value]) -> Value:
 def _compare(op: str, a: Value, b: Value) -> Value:
     if a.is_text and b.is_text and op in ("==", "!="):
         return _result(COMPARE[op](a.data, b.data), (a, b))
+    if not (a.data.size and b.data.size):  # a table without rows cannot show a column's type
+        return _result(np.zeros(0, bool), (a, b))
     if a.is_text != b.is_text:
         raise UserError("it compares text with a number. Text goes in quotes, and numbers do not")
     if a.is_integer and b.is_integer:
@@ -156,7 +158,7 @@ def _negative(a: Value) -> Value:
 
 
 def _strstr(text: Value, part: Value) -> Value:
-    if not (text.is_text and part.is_text):
+    if text.data.size and not (text.is_text and part.is_text):
         raise UserError('strstr needs text, as in strstr(name, "part")')
     return _result(np.strings.find(text.data.astype(str), part.data.astype(str)) >= 0, (text, part))
 
@@ -180,16 +182,15 @@ def _unless_decided(value: Value, a: Value, b: Value, decisive: bool) -> Value:
     """Forget the rescues on one side where the other decides without any: `n>0 && x/n>1`."""
     if not value.rescued:
         return value
-    matters = [
-        any_of([~_decides(side, decisive), *side.rescued.values()]) for side in (b, a)
-    ]  # fmt: skip
+    matters = [any_of([~_decides(side, decisive), *side.rescued.values()]) for side in (b, a)]
     return replace(value, rescued=merged(map(rescued_within, (a, b), matters), value.data))
 
 
 def _either(first: Array, a: Value, b: Value) -> Value:
     """`a` where `first` holds, and `b` elsewhere."""
     is_text = a.is_text and b.is_text
-    data = np.where(first, *((a.data, b.data) if is_text else _in_one_type(a, b)))
+    x, y = (a.data, b.data) if is_text else _in_one_type(a, b)
+    data = np.where(first, x, y)
     gaps = [arm.missing & at for arm, at in ((a, first), (b, ~first)) if arm.missing is not None]
     rescued = merged([rescued_within(a, first), rescued_within(b, ~first)], data)
     return Value(data, max(a.lists, b.lists, key=len), None, rescued, is_text).without(any_of(gaps))

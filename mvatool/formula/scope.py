@@ -89,10 +89,6 @@ class Scope:
         self._passes[cut] = value.without(unmeasured(value.data, None)).passes
         return self._passes[cut].copy()
 
-    @property
-    def rescues(self) -> Counter[tuple[str, str]]:
-        return self.rescued()
-
     def rescued(self, selected: Array | None = None) -> Counter[tuple[str, str]]:
         """How many selected rows ROOT's rescues (x/0, sqrt(-2)) affected, by expression and kind.
 

@@ -29,7 +29,8 @@ def presence(expression: str, definitions: Definitions) -> list[str]:
     """Conditions for ROOT that all hold unless the sentinel makes the expression missing."""
     if definitions.missing is None:
         return []
-    return fold(_expanded(expression, definitions), partial(_known, definitions.missing)).conditions
+    known: _Known = fold(_expanded(expression, definitions), partial(_known, definitions.missing))
+    return known.conditions
 
 
 def _expanded(expression: str, definitions: Definitions) -> Node:

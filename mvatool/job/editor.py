@@ -9,6 +9,7 @@ from pydantic_core import core_schema
 from mvatool.compose.recipe import parse_recipe
 from mvatool.compose.registry import ALIASES, MODULES, method_of
 from mvatool.job.schema import Job
+from mvatool.settings import Settings
 
 TYPES = [*MODULES, *ALIASES]
 NOTHING = {"type": "null"}
@@ -18,8 +19,9 @@ METHOD_REFERENCE = "$methodRef"  # for "$ref", which pydantic allows only to its
 def schema_text() -> str:
     """The content of job.schema.json."""
     options = {kind: method_of(kind).options for kind in TYPES}
+    declared: list[type[Settings]] = [Job, *dict.fromkeys(options.values())]
     references, schema = models_json_schema(
-        [(block, "validation") for block in dict.fromkeys([Job, *options.values()])],
+        [(block, "validation") for block in declared],
         schema_generator=_AsWritten,
     )
     blocks = schema["$defs"]

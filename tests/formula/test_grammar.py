@@ -134,5 +134,8 @@ def test_fuzzed_expressions_give_a_result_or_a_refusal():
         except Exception as error:
             raise AssertionError(f"{text} on {rows} rows with {definitions}") from error
         assert not (definitions.propagate_missing and np.isinf(table).any())
+        if rows == 4 and not definitions.per and "Entry$" not in f"{text}{definitions}":
+            alone = Scope({k: v[3:] for k, v in columns.items()}, range(1), definitions)
+            np.testing.assert_array_equal(alone.table([Variable("v", text)]), table[:, 3:], text)
         evaluated += 1
     assert evaluated > 150

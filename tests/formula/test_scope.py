@@ -118,6 +118,12 @@ def test_refusals(expression, message):
         scope_of().numbers(expression)
 
 
+def test_records_are_refused_and_an_empty_column_has_no_type():
+    with pytest.raises(UserError, match="neither numbers nor text"):
+        scope_of({"p4": ak.Array([[{"x": [1]}, {"x": []}]])}).numbers("p4[0]")
+    assert scope_of({"label": np.zeros(0)}).passes('label == "g"').shape == (0,)
+
+
 def test_cuts_fail_where_missing():
     assert scope_of().passes("!(x > 0)").tolist() == [False, True, False, False]
 
