@@ -6,19 +6,25 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from mvatool.compose.recipe import parse_recipe
+from mvatool.compose.recipe import IMPORT, ImportOptions, parse_recipe
 from mvatool.compose.registry import ALIASES, MODULES, method_of
 from mvatool.job.schema import Job
 from mvatool.settings import Settings
 
-TYPES = [*MODULES, *ALIASES]
+TYPES = [*MODULES, *ALIASES, IMPORT]
+# The keys of a method that are not among its options.
+TYPE = {"type": {"enum": TYPES, "description": "Default: the method's name."}}
+OF_TRAINED = {
+    "scan": {"type": "object", "description": "Option: the values to try. The best is kept."},
+    "tmva": {"type": "string", "description": "Options as TMVA writes them."},
+}
 NOTHING = {"type": "null"}
 METHOD_REFERENCE = "$methodRef"  # for "$ref", which pydantic allows only to its own blocks
 
 
 def schema_text() -> str:
     """The content of job.schema.json."""
-    options = {kind: method_of(kind).options for kind in TYPES}
+    options = {kind: ImportOptions if kind == IMPORT else method_of(kind).options for kind in TYPES}
     declared: list[type[Settings]] = [Job, *dict.fromkeys(options.values())]
     references, schema = models_json_schema(
         [(block, "validation") for block in declared],
@@ -29,8 +35,8 @@ def schema_text() -> str:
         kind: references[block, "validation"]["$ref"].rpartition("/")[2]
         for kind, block in options.items()
     }
-    for name in names.values():
-        blocks[name]["properties"]["type"] = {"enum": TYPES, "description": "Default: its name."}
+    for kind, name in names.items():
+        blocks[name]["properties"] |= TYPE if kind == IMPORT else TYPE | OF_TRAINED
     blocks |= _method_blocks(names)
     job = blocks.pop("Job")
     for key in job["properties"].keys() - set(job["required"]):

@@ -217,6 +217,7 @@ def test_the_schema_agrees_with_the_program():
     jsonschema.Draft202012Validator.check_schema(schema)
     validator = jsonschema.Draft202012Validator(schema)
     shipped = [path.read_text() for path in (REPOSITORY / "configs").glob("*.yaml")]
+    shipped += [f"{JOB}  old: {{type: import, file: a.xml}}", f"{JOB}    scan: {{depth: [2, 3]}}"]
     for text in [JOB, SHORT_FORMS, JOB.replace("\n  bdt:", " [bdt, qda]"), *shipped]:
         validator.validate(yaml.safe_load(text))
     faults = ["    depht: 3", "    depth: deep", "  x:", "  x: {type: qda, depth: 3}", "sed: 1"]
