@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from mvatool.errors import UserError
-from mvatool.ntuple.columns import LARGEST_EXACT, from_awkward
+from mvatool.ntuple.columns import LARGEST_EXACT, from_awkward, is_text
 
 
 def positions(names: Sequence[str], expected: Collection[str]) -> dict[str, int]:
@@ -26,6 +26,11 @@ def positions(names: Sequence[str], expected: Collection[str]) -> dict[str, int]
         if name
         for spelling in (uses[name.casefold()] == 1 and spellings.get(name.casefold())) or [name]
     }
+
+
+def repeated(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    uses = Counter(names)
+    return {name: "several columns have this name" for name in wanted if uses[name] > 1}
 
 
 def from_arrow(name: str, column: Any) -> Any:
@@ -57,7 +62,7 @@ def to_arrow(values: Any) -> Any:
         import awkward
 
         return awkward.to_arrow(values, extensionarray=False)
-    if values.dtype.kind in "OUT":
+    if is_text(values):
         return pa.array(values.tolist(), pa.string())
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     buffers = [None, pa.py_buffer(np.ascontiguousarray(data))]

@@ -52,7 +52,7 @@ class BranchReader:
             if self.offsets[-1] != branch.tree.num_entries:
                 raise ValueError(f"it has {self.offsets[-1]} of {branch.tree.num_entries} entries")
         self._plain = type(self.interpretation) is uproot.AsDtype
-        flat = isinstance(self.interpretation, uproot.AsStrings | uproot.AsDtype)
+        flat = self._plain or isinstance(self.interpretation, uproot.AsStrings)
         self._library = _LIBRARIES["np" if flat else "ak"]
         self._latest: Basket | None = None
         self._forth = threading.local()

@@ -25,20 +25,31 @@ def from_awkward(array: Any) -> Any:
     return array.to_numpy() if array.ndim == 1 else array
 
 
+def is_text(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "OUT"
+
+
 def type_of(values: Any) -> str:
     """One entry's type: `float32`, `text`, `var * int32`, `3 * bool`."""
     if isinstance(values, np.ndarray):
-        item = "text" if values.dtype.kind in "OUT" else values.dtype.name
+        item = "text" if is_text(values) else values.dtype.name
         return " * ".join([*map(str, values.shape[1:]), item])
     import awkward as ak
 
-    return str(
-        ak.without_parameters(values).type.content if _is_numeric(values) else values.type.content
-    )
+    return str((ak.without_parameters(values) if _is_numeric(values) else values).type.content)
+
+
+def numbers_in(values: Any) -> Any:
+    """All of a column's numbers in one flat array; None if it holds text or objects."""
+    if isinstance(values, np.ndarray):
+        return None if is_text(values) else values.ravel()
+    import awkward as ak
+
+    return ak.ravel(values).to_numpy() if _is_numeric(values) else None
 
 
 def _is_numeric(values: Any) -> bool:
-    return not values.fields and values.layout.purelist_parameter("__array__") != "string"
+    return not values.fields and "string" not in str(values.type)
 
 
 def concatenate(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """An ntuple with friends: further branches for the same entries, from other files."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -58,11 +58,19 @@ class Befriended(Ntuple):
                 found[branch] = counter
         return found
 
+    def unreadable(self, branches: Sequence[str]) -> dict[str, str]:
+        return self._faults(branches, lambda home, names: home.unreadable(names))
+
     def settle(self, branches: Sequence[str]) -> dict[str, str]:
+        return self._faults(branches, lambda home, names: home.settle(names))
+
+    def _faults(
+        self, branches: Sequence[str], find: Callable[[Ntuple, list[str]], dict[str, str]]
+    ) -> dict[str, str]:
         faults = {}
         for home in (self._main, *(friend for _, friend in self._friends)):
             own = self._own(home, branches)
-            found = home.settle(list(own.values()))
+            found = find(home, list(own.values()))
             faults |= {branch: found[name] for branch, name in own.items() if name in found}
         return faults
 

@@ -8,9 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mvatool.errors import UserError
 from mvatool.files import is_url
-from mvatool.ntuple.arrow import from_arrow, is_number, positions
+from mvatool.ntuple.arrow import from_arrow, is_number, positions, repeated
 from mvatool.ntuple.columns import Rows, from_awkward, type_of
 from mvatool.ntuple.remote import open_bytes
 from mvatool.ntuple.source import (
@@ -52,8 +51,6 @@ class Parquet(Ntuple):
         self.branches = list(self._fields)
 
     def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
-        if repeated := [name for name in branches if self._names.count(name) > 1]:
-            raise UserError(f"several columns are called '{repeated[0]}'")
         step = entries_per_chunk(self._bytes_per_entry(branches))
         wanted = spans(self.entries or 0, entries, step)
         groups, start, first = [], 0, wanted[0].start
@@ -75,10 +72,13 @@ class Parquet(Ntuple):
     def type_name(self, branch: str) -> str | None:
         return str(self._fields[branch][1])
 
+    def unreadable(self, branches: Sequence[str]) -> dict[str, str]:
+        return repeated(branches, self._names)
+
     def settle(self, branches: Sequence[str]) -> dict[str, str]:
         kinds = {name: _innermost(self._fields[name][1]) for name in branches}
         faults = {
-            name: f"has the type {kind}, which outputs lack"
+            name: f"outputs lack the type {kind}"
             for name, kind in kinds.items()
             if not (is_number(kind) or "string" in str(kind))
         }
@@ -88,7 +88,7 @@ class Parquet(Ntuple):
         ]
         for chunk in self.chunks(whole):
             gaps = (name for name, values in chunk.columns.items() if "float" in type_of(values))
-            faults |= {name: f"has gaps, which {kinds[name]} cannot hold" for name in gaps}
+            faults |= {name: f"outputs have no gaps in {kinds[name]}" for name in gaps}
         return faults
 
     def _bytes_per_entry(self, branches: Sequence[str]) -> float:

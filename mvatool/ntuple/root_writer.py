@@ -10,10 +10,10 @@ import numpy as np
 import uproot
 
 from mvatool.errors import UserError
-from mvatool.ntuple.columns import type_of
+from mvatool.ntuple.columns import is_text, type_of
 from mvatool.ntuple.rootfile import open_root_file
 from mvatool.ntuple.source import blaming_the_file
-from mvatool.ntuple.writing import PROVENANCE_KEY, Writer, branch_name, is_text
+from mvatool.ntuple.writing import PROVENANCE_KEY, Writer
 
 uproot.ZLIB.library = "deflate"
 
@@ -32,9 +32,9 @@ class RootWriter(Writer):
         faults = {}
         for name, values in columns.items():
             if not WRITABLE.fullmatch(kind := type_of(values)):
-                faults[name] = f"is {kind[:60]}, which only ROOT can write (.parquet can hold it)"
+                faults[name] = f"only ROOT can write {kind[:60]} to a tree, but .parquet holds it"
             elif re.search(r"[/\[\]]", name):
-                faults[name] = f"is no valid name for a branch, as '{branch_name(name)}' would be"
+                faults[name] = "a branch's name cannot have / [ or ]"
         return faults
 
     @classmethod

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mvatool.errors import UserError, suggest
-from mvatool.ntuple.writing import writer_for
+from mvatool.ntuple.writing import listed, writer_for
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -77,6 +77,8 @@ class Ntuple(ABC):
         """`function` of each chunk, in order. A chunk is read and processed on one thread."""
         if absent := [name for name in branches if name not in self.branches]:
             raise self._absent(absent)
+        if faults := self.unreadable(branches):
+            raise UserError(listed(faults))
         reads = self.reads(list(dict.fromkeys(branches)), threads, entries)
         return in_order(lambda read: function(read()), reads, threads)
 
@@ -88,9 +90,21 @@ class Ntuple(ABC):
         """For the counted arrays among these, the branches that hold their lengths."""
         return {}
 
+    def unreadable(self, branches: Sequence[str]) -> dict[str, str]:
+        """Why some of these branches cannot be read."""
+        return {}
+
     def settle(self, branches: Sequence[str]) -> dict[str, str]:
         """Give each branch one type for all chunks. Returns why some have none that is faithful."""
         return {}
+
+    def matching(self, patterns: Sequence[str]) -> list[str]:
+        """The branches that these names and globs select, in file order. Each must select some."""
+        matches = {p: [b for b in self.branches if b == p or fnmatchcase(b, p)] for p in patterns}
+        if absent := [pattern for pattern, found in matches.items() if not found]:
+            raise self._absent(absent)
+        wanted = set(chain(*matches.values()))
+        return [name for name in self.branches if name in wanted]
 
     def copyable(self, patterns: Sequence[str], output: Path) -> list[str]:
         """The branches that these names and globs select, with their counters, in file order.
@@ -99,18 +113,15 @@ class Ntuple(ABC):
         """
         if not patterns:
             return []
-        matches = {p: [b for b in self.branches if b == p or fnmatchcase(b, p)] for p in patterns}
-        if absent := [pattern for pattern, found in matches.items() if not found]:
-            raise self._absent(absent)
-        wanted = set(chain(*matches.values()))
+        wanted = set(self.matching(patterns))
         wanted |= set(self.counters(wanted).values())
         names = [name for name in self.branches if name in wanted]
-        faults = self.settle(names)
+        faults = self.unreadable(names)
+        faults |= self.settle([name for name in names if name not in faults])
         empty = next(self.chunks([name for name in names if name not in faults], entries=range(0)))
         faults |= writer_for(output).faults(empty.columns)
         if faults:
-            listed = "; ".join(f"'{name}' {fault}" for name, fault in faults.items())
-            raise UserError(f"cannot copy to {output.suffix}: {listed}")
+            raise UserError(f"cannot copy to {output.suffix}: {listed(faults)}")
         return names
 
     def _absent(self, names: Iterable[str]) -> UserError:

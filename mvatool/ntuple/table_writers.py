@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from mvatool.files import atomic
 from mvatool.ntuple.arrow import to_arrow
-from mvatool.ntuple.columns import type_of
-from mvatool.ntuple.writing import PROVENANCE_KEY, Writer, is_text
+from mvatool.ntuple.columns import is_text
+from mvatool.ntuple.writing import PROVENANCE_KEY, Writer
 
 
 class CsvWriter(Writer):
@@ -24,7 +24,7 @@ class CsvWriter(Writer):
     @classmethod
     def faults(cls, columns: Mapping[str, Any]) -> dict[str, str]:
         return {
-            name: f"is {type_of(values)[:60]}, not one value per entry (.parquet can hold it)"
+            name: "a cell holds only one value, but .parquet holds more"
             for name, values in columns.items()
             if not isinstance(values, np.ndarray) or values.ndim > 1
         }

@@ -14,7 +14,7 @@ import numpy as np
 
 from mvatool.errors import UserError, suggest
 from mvatool.ntuple import header
-from mvatool.ntuple.arrow import positions
+from mvatool.ntuple.arrow import positions, repeated
 from mvatool.ntuple.cells import OPEN, ROOT_TYPES, Block, Parser, decimal_mark, kind_of
 from mvatool.ntuple.columns import LARGEST_EXACT
 from mvatool.ntuple.paths import name_of
@@ -87,6 +87,9 @@ class TextTable(Ntuple):
         if not served:
             yield self._read(range(seen, seen), parser.parse(Block(b"", 1))[1])
 
+    def unreadable(self, branches: Sequence[str]) -> dict[str, str]:
+        return repeated(branches, self._layout.names)
+
     def settle(self, branches: Sequence[str]) -> dict[str, str]:
         unsettled = [
             name for name in branches if self._kind(self._positions[name]) in (OPEN, "bool")
@@ -101,7 +104,7 @@ class TextTable(Ntuple):
         faults = {}
         for name, seen in kinds.items():
             if seen >= {"f", "long"} or seen >= {"u", "negative"}:
-                faults[name] = "has values that no one type holds exactly"
+                faults[name] = "no one type holds all its values exactly"
             elif wider := {"f", "u"} & seen:
                 self._widened[name] = np.dtype(f"{wider.pop()}8")
         return faults
@@ -113,8 +116,6 @@ class TextTable(Ntuple):
 
     def _parser(self, branches: Sequence[str]) -> Parser:
         wanted = {name: self._positions[name] for name in branches}
-        if repeated := [name for name in branches if self._layout.names.count(name) > 1]:
-            raise UserError(f"several columns are called '{repeated[0]}'")
         kinds = {position: self._kind(position) for position in wanted.values()}
         return Parser(self._layout, wanted, kinds, self._decimal)
 
@@ -167,10 +168,10 @@ class TextTable(Ntuple):
                 b"\n" + text,
                 flags=re.MULTILINE,
             )[1:]
-        if re.search(rb"[A-Za-z]", initials) and self._kind(0) != "string":
-            # The job may read only columns in which such a row has numbers.
-            if total := re.search(rb"(?im)^(total|sum|mean|average)\b", text):
-                raise BadFileError(f"the row '{total[0].decode()}' is no event; remove it")
+        # The job may read only columns in which a spreadsheet's last row has numbers.
+        wordy = re.search(rb"[A-Za-z]", initials) and self._kind(0) != "string"
+        if wordy and (total := re.search(rb"(?im)^(total|sum|mean|average)\b", text)):
+            raise BadFileError(f"the row '{total[0].decode()}' is no event; remove it")
         return text, len(ends)
 
 

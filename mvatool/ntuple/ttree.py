@@ -28,8 +28,6 @@ class TTree(Ntuple):
         self.branches = list(self._leaves)
 
     def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
-        if faults := self.settle(branches):
-            raise UserError("; ".join(f"'{name}' {fault}" for name, fault in faults.items()))
         leaves = {name: self._leaves[name] for name in branches}
         readers = {id(leaf.branch): BranchReader(leaf.branch) for leaf in leaves.values()}
         total = self.entries or 0
@@ -55,10 +53,10 @@ class TTree(Ntuple):
         counting = {name: id(self._leaves[name].branch.count_branch) for name in branches}
         return {name: names[key] for name, key in counting.items() if key in names}
 
-    def settle(self, branches: Sequence[str]) -> dict[str, str]:
+    def unreadable(self, branches: Sequence[str]) -> dict[str, str]:
         unreadable = (name for name in branches if not _is_readable(self._leaves[name].branch))
         return {
-            name: f"has the type {self._leaves[name].branch.typename}, which needs ROOT to be read"
+            name: f"only ROOT can read the type {self._leaves[name].branch.typename}"
             for name in unreadable
         }
 
@@ -93,7 +91,7 @@ def _column(name: str, values: Any, leaf: Leaf) -> Any:
 
 def _is_readable(branch: Any) -> bool:
     interpretation = branch.interpretation
-    if isinstance(interpretation, uproot.AsDtype):
+    if type(interpretation) is uproot.AsDtype:
         return True
     try:
         interpretation.awkward_form(branch.file)
@@ -110,6 +108,10 @@ def _leaves(tree: Any, expected: Collection[str]) -> dict[str, Leaf]:
     others = {full: leaf for _, full, leaf in found}
     bare = Counter(leaf.members for leaf in leaves.values() if leaf.members)
     others |= {leaf.members[0]: leaf for leaf in leaves.values() if bare[leaf.members] == 1}
+    for leaf in leaves.values() if set(expected) - set(leaves) else ():
+        # ROOT also knows a branch by the name of its one leaf, as in Branch("pt", &x, "x/F").
+        if not leaf.members and leaf.branch.classname == "TBranch":
+            others.setdefault(leaf.branch.member("fLeaves")[0].member("fName"), leaf)
     for name in sorted(set(expected) - set(leaves)):
         if leaf := others.get(name) or _member_of_object(name, leaves):
             leaves[name] = leaf

@@ -12,8 +12,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from mvatool.errors import UserError
 from mvatool.files import atomic
 from mvatool.ntuple.columns import concatenate, type_of
@@ -85,8 +83,7 @@ class Writer(ABC):
         # An empty text table cannot tell its types, so the first rows decide.
         if table is None or (rows and not table.rows):
             if faults := self.faults(columns):
-                listed = "; ".join(f"'{name}' {fault}" for name, fault in faults.items())
-                raise UserError(f"cannot write to {self._path.suffix}: {listed}")
+                raise UserError(f"cannot write to {self._path.suffix}: {listed(faults)}")
             table = self._tables[tree] = _Table(types, counters or {})
         elif not rows:
             return
@@ -192,8 +189,12 @@ def branch_name(text: str, taken: Collection[str] = ()) -> str:
     return next(each for each in (name, *numbered) if each not in taken)
 
 
-def is_text(values: Any) -> bool:
-    return isinstance(values, np.ndarray) and values.dtype.kind in "OUT"
+def listed(faults: Mapping[str, str]) -> str:
+    """One clause for each fault, with all the names that have it."""
+    names: dict[str, list[str]] = {}
+    for name, fault in faults.items():
+        names.setdefault(fault, []).append(f"'{name}'")
+    return "; ".join(f"{', '.join(own)}: {fault}" for fault, own in names.items())
 
 
 @contextmanager

@@ -37,13 +37,13 @@ void make() {
     TTree tree("t", "");
     unsigned nJet; float pt[9], p[9][2]; Point point; std::vector<float> v; std::vector<bool> bits;
     TLorentzVector whole; TVector2 a, b; std::string text; std::vector<std::string> words;
-    TClonesArray clones("TVector2"); float alone; short nHit; double hit[9];
+    TClonesArray clones("TVector2"); Point c, d; float alone; short nHit; double hit[9];
     tree.Branch("nJet", &nJet, 900); tree.Branch("Jet_pt", pt, "Jet_pt[nJet]/F", 1700);
     tree.Branch("Jet_p", p, "Jet_p[nJet][2]/F"); tree.Branch("point", &point, "px/F:n/I");
     tree.Branch("v", &v, 2900); tree.Branch("bits", &bits); tree.Branch("whole", &whole, 9000, 0);
     tree.Branch("a", &a); tree.Branch("b.", &b); tree.Branch("text", &text);
     tree.Branch("words", &words); tree.Branch("Track", &clones);
-    tree.Branch("branch", &alone, "leaf/F");
+    tree.Branch("branch", &alone, "leaf/F"); tree.Branch("c", &c); tree.Branch("d.", &d);
     tree.Branch("nHit", &nHit); tree.Branch("hit", hit, "hit[nHit]/D");
     for (int k = 0; k < 3000; k++) {
       nHit = nJet = k % 4; v.assign(k % 3, k); bits.assign(k % 2, true); point = {k / 2.f, -k};
@@ -52,7 +52,7 @@ void make() {
         hit[j] = pt[j] = p[j][0] = p[j][1] = k + j; new (clones[j]) TVector2(k, j);
       }
       whole.SetXYZT(k, 0, 0, 2 * k); a.SetX(k); b.SetX(-k); text = std::to_string(k);
-      words.assign(k % 2, text); alone = k;
+      words.assign(k % 2, text); alone = c.x = k; d.x = -k;
       tree.Fill();
     }
     TH1D cutflow("cutflow", "", 3, 0, 3);
@@ -98,13 +98,17 @@ def test_every_kind_of_branch(made, monkeypatch):
         "Jet_pt": lambda k: [k + j for j in range(k % 4)],
         "Jet_p": lambda k: [[k + j] * 2 for j in range(k % 4)],
         "point.px": lambda k: k / 2,
-        "n": lambda k: -k,
+        "point.n": lambda k: -k,
+        "px": lambda k: k / 2,
         "v": lambda k: [k] * (k % 3),
         "bits": lambda k: [True] * (k % 2),
         "whole.fP.fX": lambda k: k,
         "whole.fE": lambda k: 2 * k,
         "a.fX": lambda k: k,
         "b.fX": lambda k: -k,
+        "c.x": lambda k: k,
+        "d.x": lambda k: -k,
+        "leaf": lambda k: k,
         "text": str,
         "words": lambda k: [str(k)] * (k % 2),
         "Track.fY": lambda k: list(range(k % 4)),
@@ -170,6 +174,6 @@ def test_hadd_merges_outputs_with_an_empty_one_first(root, tmp_path):
     script = """
 import ROOT
 file = ROOT.TFile("all.root"); tree = file["mva"]; tree.GetEntry(2)
-print(sum(tree.tag), len(tree.text))
+print(sum(tree.tag), len(tree.GetLeaf("text").GetValueString()))
 """
     assert root.python(script, cwd=tmp_path).split() == ["80.0", "80"]

@@ -83,7 +83,7 @@ def test_columns_may_repeat_a_header_but_not_contradict_it(table):
 
 def test_gaps_truth_values_and_odd_text(table):
     text = 'name,x,n,ok\n#mu,NA,,true\n"a,\n""b""",1.5, ,False\n007x,inf,3,TRUE\n'
-    columns = read(table(text))
+    columns = read(table(text), ["name", "x", "n", "ok"])
     assert columns["name"].tolist() == ["#mu", 'a,\n"b"', "007x"]
     np.testing.assert_array_equal(columns["x"], [np.nan, 1.5, np.inf])
     np.testing.assert_array_equal(columns["n"], [np.nan, np.nan, 3])
@@ -118,7 +118,7 @@ def test_a_fraction_after_a_million_integers(table, tmp_path, separator, late):
         (f"a,b\n{2**64},1\n", "would be rounded"),
         ("a/I:b\n1 2\n0.4 2\n", "line 3: 'a' is '0.4', which is no int32"),
         ("a[2]/F:b\n1 2 3\n", "declares arrays"),
-        ("a,a\n1,2\n", "several columns are called 'a'"),
+        ("a,a\n1,2\n", "'a': several columns have this name"),
         ("1,2\na,b\n3,4\n", "line 2 is the header, but line 1 has values"),
         ('a,b\n1,"x\n2,y\n3,z\n', "line 2 has a quote that is never closed"),
         ("id,a\n1,2\n2,2\nTotal,4\n", "'Total' is no event"),

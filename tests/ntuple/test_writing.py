@@ -69,7 +69,7 @@ def test_what_cannot_be_copied_is_named(tmp_path):
         copy([tmp_path / "in.parquet"], ["*"], tmp_path / "out.root")
     assert "fine" not in str(caught.value)
     jagged = write_tree(tmp_path / "in.root", mixed_columns(3))
-    with pytest.raises(UserError, match="'Jet_pt' is var"):
+    with pytest.raises(UserError, match="'Jet_pt': a cell holds only one"):
         copy([jagged], ["Jet_pt"], tmp_path / "out.csv")
     with pytest.raises(UserError, match="no branch 'Muon_"):
         copy([jagged], ["x", "Muon_*"], tmp_path / "out.root")

@@ -1,0 +1,27 @@
+"""`mvatool init`."""
+
+from typing import Any
+
+import click
+
+
+@click.command("init")
+@click.argument("files", nargs=-1, required=True)
+@click.option("--tree", metavar="NAME", help="Use this tree of each file.")
+@click.option(
+    "--signal", multiple=True, metavar="NAME", help="The sample or the label value that is signal."
+)
+def command(**arguments: Any) -> None:
+    """Print a commented job for FILES that trains as it is.
+
+    Each of FILES is a sample; a quoted glob or an @list.txt is one sample of many files. Unless
+    their names say otherwise, the first is the signal. A single file may hold both classes, as
+    two trees or with a label column.
+
+    \b
+    Example:
+      mvatool init signal.root ttbar.root 'wjets_*.root' > job.yaml
+    """
+    from mvatool.workflows.starter import starter_job
+
+    click.echo(starter_job(**arguments))
