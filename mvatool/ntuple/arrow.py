@@ -13,6 +13,9 @@ import pyarrow as pa
 from mvatool.errors import UserError
 from mvatool.ntuple.columns import LARGEST_EXACT, from_awkward, is_text
 
+NUMBER_TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64"
+NUMBERS = {pa.from_numpy_dtype(np.dtype(code)): np.dtype(code) for code in NUMBER_TYPES.split()}
+
 
 def positions(names: Sequence[str], expected: Collection[str]) -> dict[str, int]:
     """Each named column's position. One that is expected in another case takes that spelling."""
@@ -36,25 +39,19 @@ def repeated(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 def from_arrow(name: str, column: Any) -> Any:
     """An array or a chunked array as a column. Absent numbers become NaN, and absent text ""."""
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if (dtype := NUMBERS.get(array.type)) is not None:
+        return _numbers(name, array, dtype)
     if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        return from_arrow(name, array.dictionary_decode())
     if pa.types.is_null(array.type):
         return np.full(len(array), np.nan)
-    if pa.types.is_decimal(array.type):
-        array = array.cast(pa.float64())
+    if pa.types.is_decimal(array.type) or pa.types.is_float16(array.type):
+        return from_arrow(name, array.cast(pa.float64()))
     if pa.types.is_nested(array.type):
         import awkward
 
         return from_awkward(awkward.from_arrow(array))
-    if not is_number(array.type):
-        return np.array([text or "" for text in array.cast(pa.string()).to_pylist()], object)
-    values = _values(array)
-    if not array.null_count:
-        return values
-    present = _bits(array, 0)
-    if values.dtype.kind in "iu" and np.any(present & (np.abs(values) > LARGEST_EXACT)):
-        raise UserError(f"'{name}' has gaps among integers that are too long for floating point")
-    return np.where(present, values, np.nan)
+    return np.array([text or "" for text in array.cast(pa.string()).to_pylist()], object)
 
 
 def to_arrow(values: Any) -> Any:
@@ -69,18 +66,18 @@ def to_arrow(values: Any) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
-def is_number(kind: Any) -> bool:
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or kind == pa.bool_())
-
-
-def _values(array: Any) -> Any:
-    if array.type == pa.bool_():
-        return _bits(array, 1)
-    letter = "f" if pa.types.is_floating(array.type) else str(array.type)[0]
-    data = np.frombuffer(array.buffers()[1] or b"", np.uint8)
-    width = array.type.bit_width // 8
-    values = data[array.offset * width :][: len(array) * width].view(f"{letter}{width}")
-    return values.astype(np.float32) if values.dtype == np.float16 else values
+def _numbers(name: str, array: Any, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind == "b":
+        values = _bits(array, 1)
+    else:
+        values = np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))
+        values = values[array.offset :]
+    if not array.null_count:
+        return values
+    present = _bits(array, 0)
+    if dtype.kind in "iu" and np.any(present & (np.abs(values) > LARGEST_EXACT)):
+        raise UserError(f"'{name}' has gaps among integers that are too long for floating point")
+    return np.where(present, values, np.nan)
 
 
 def _bits(array: Any, buffer: int) -> Any:

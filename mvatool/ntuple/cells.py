@@ -15,6 +15,7 @@ from mvatool.ntuple.columns import LARGEST_EXACT
 from mvatool.ntuple.header import FALSE, GAPS, NUMBER, TRUE, Layout
 from mvatool.ntuple.source import BadFileError
 
+PADDED_GAPS = [form for gap in GAPS for form in (gap, f" {gap}", f"{gap} ", f" {gap} ")]
 WHOLE = re.compile(r"[-+]?\d+")
 # A column whose first values are integers may go on with anything, so each block decides anew.
 OPEN = "open"
@@ -98,10 +99,11 @@ class Parser:
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.layout.separator, newlines_in_values=b'"' in block.text
         )
+        gaps = PADDED_GAPS if b" " in block.text else GAPS
         converting = pyarrow.csv.ConvertOptions(
             column_types={str(p): kind for p, kind in kinds.items() if kind != OPEN},
             include_columns=[str(position) for position in kinds],
-            null_values=[form for gap in GAPS for form in (gap, f" {gap}", f"{gap} ", f" {gap} ")],
+            null_values=gaps,
             true_values=["1", *TRUE, *(f" {word}" for word in TRUE)],
             false_values=["0", *FALSE, *(f" {word}" for word in FALSE)],
             decimal_point=self.decimal or ".",

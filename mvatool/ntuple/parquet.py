@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mvatool.files import is_url
-from mvatool.ntuple.arrow import from_arrow, is_number, positions, repeated
+from mvatool.ntuple.arrow import NUMBERS, from_arrow, positions, repeated
 from mvatool.ntuple.columns import Rows, from_awkward, type_of
 from mvatool.ntuple.remote import open_bytes
 from mvatool.ntuple.source import (
@@ -23,6 +23,7 @@ from mvatool.ntuple.source import (
 )
 
 MAGIC = b"PAR1"
+BYTES_PER_VALUE = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8}
 
 
 @contextmanager
@@ -80,11 +81,11 @@ class Parquet(Ntuple):
         faults = {
             name: f"outputs lack the type {kind}"
             for name, kind in kinds.items()
-            if not (is_number(kind) or "string" in str(kind))
+            if not (kind in NUMBERS or "string" in str(kind))
         }
         # Gaps turn these into floating point, which only reading them shows.
         whole = [
-            n for n, kind in kinds.items() if is_number(kind) and not pa.types.is_floating(kind)
+            n for n, kind in kinds.items() if kind in NUMBERS and not pa.types.is_floating(kind)
         ]
         for chunk in self.chunks(whole):
             gaps = (name for name, values in chunk.columns.items() if "float" in type_of(values))
@@ -97,12 +98,12 @@ class Parquet(Ntuple):
         group = self._file.metadata.row_group(0)
         tops = {self._fields[name][0][0] for name in branches}
         columns = (group.column(number) for number in range(group.num_columns))
-        values = sum(
-            c.num_values
-            for c in columns
-            if {c.path_in_schema, c.path_in_schema.split(".")[0]} & tops
+        size = sum(
+            column.num_values * BYTES_PER_VALUE.get(column.physical_type, 64)
+            for column in columns
+            if {column.path_in_schema, column.path_in_schema.split(".")[0]} & tops
         )
-        return float(8 * values / max(group.num_rows, 1))
+        return float(size / max(group.num_rows, 1))
 
     def _batches(
         self, branches: Sequence[str], groups: list[int], step: int
@@ -114,7 +115,7 @@ class Parquet(Ntuple):
         with blaming_the_file("its rows"):
             # A group at a time, as one reader for them all keeps what it has read.
             for group in groups:
-                for batch in self._file.iter_batches(step, [group], tops, use_threads=False):
+                for batch in self._file.iter_batches(2 * step, [group], tops, use_threads=False):
                     yield len(batch), self._columns(batch, branches)
 
     def _columns(self, batch: Any, branches: Sequence[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import uproot
 
 from mvatool.errors import UserError, suggest
 from mvatool.files import is_url
+from mvatool.ntuple.deferred import DeferringFile
 from mvatool.ntuple.rntuple import RNTuple
 from mvatool.ntuple.source import BadFileError, Ntuple, Source, blaming_the_file
 from mvatool.ntuple.ttree import TTree
@@ -34,7 +35,7 @@ def open_root_file(path: str) -> Iterator[Any]:
     options = {"array_cache": None, "handler": None if is_url(path) else _LocalFile}
     with blaming_the_file("its header"):
         try:
-            file = uproot.ReadOnlyFile(path, **options)
+            file = DeferringFile(path, **options)
         except ValueError as error:
             if "not a ROOT file" not in str(error):
                 raise

@@ -75,7 +75,8 @@ class Ntuple(ABC):
         entries: range | None = None,
     ) -> Iterator[Result]:
         """`function` of each chunk, in order. A chunk is read and processed on one thread."""
-        if absent := [name for name in branches if name not in self.branches]:
+        known = set(self.branches)
+        if absent := [name for name in branches if name not in known]:
             raise self._absent(absent)
         if faults := self.unreadable(branches):
             raise UserError(listed(faults))

@@ -1,14 +1,11 @@
 """Read text tables, a block of lines at a time."""
 
-import codecs
-import gzip
 import logging
 import re
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
-from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +14,7 @@ from mvatool.ntuple import header
 from mvatool.ntuple.arrow import positions, repeated
 from mvatool.ntuple.cells import OPEN, ROOT_TYPES, Block, Parser, decimal_mark, kind_of
 from mvatool.ntuple.columns import LARGEST_EXACT
-from mvatool.ntuple.paths import name_of
-from mvatool.ntuple.remote import open_bytes
+from mvatool.ntuple.lines import first_lines, has_rows, survey_lines, whole_lines
 from mvatool.ntuple.source import (
     FEWEST_ENTRIES,
     BadFileError,
@@ -26,7 +22,6 @@ from mvatool.ntuple.source import (
     Ntuple,
     Read,
     Source,
-    blaming_the_file,
     in_order,
 )
 
@@ -34,10 +29,8 @@ log = logging.getLogger(__name__)
 
 BYTES_PER_BLOCK = 4 << 20
 BYTES_PER_COLUMN = 1 << 18  # fewer rows in a narrow table, since a chunk's cost goes by rows
-HEAD_BYTES = 1 << 18
 SAMPLED_ROWS = 50
-LONGEST_ROW = 1 << 20
-LONGEST_CELL = 1 << 16
+TOTAL = re.compile(rb"\n(total|sum|mean|average)\b", re.IGNORECASE)
 
 
 @contextmanager
@@ -47,7 +40,7 @@ def open_text(source: Source, expected: Collection[str]) -> Iterator[Ntuple]:
 
 def invented_names(path: str) -> tuple[str, ...]:
     """Names for the columns of a table without a header; none if it has one."""
-    lines = _head(path)
+    lines = first_lines(path)
     try:
         header.find_layout(lines, (), ())
     except header.NoHeaderError:
@@ -57,7 +50,7 @@ def invented_names(path: str) -> tuple[str, ...]:
 
 class TextTable(Ntuple):
     def __init__(self, source: Source, expected: Collection[str]) -> None:
-        self._path, lines = source.path, _head(source.path)
+        self._path, lines = source.path, first_lines(source.path)
         self._layout = layout = header.find_layout(lines, expected, source.columns)
         self._positions = positions(layout.names, expected)
         self.branches = list(self._positions)
@@ -129,101 +122,38 @@ class TextTable(Ntuple):
 
     def _blocks(self) -> Generator[Block, None, None]:
         size = min(BYTES_PER_BLOCK, BYTES_PER_COLUMN * len(self._layout.names))
-        line, skip, pending = 1, self._layout.first_row, Block(b"", self._layout.first_row + 1)
-        for text in _whole_lines(self._path, size):
+        skip = self._layout.first_row
+        line, held = skip + 1, Block(b"", skip + 1)
+        for text in whole_lines(self._path, size):
             if skip:
                 *above, text = text.split(b"\n", skip)
-                line, skip = line + len(above), skip - len(above)
-                text = b"" if skip else text
-            if text.strip(b" \t\r")[-1:] not in (b"\n", b"") and not self._warned:
+                skip -= len(above)
+            if skip or not text:
+                continue
+            if text.rstrip(b" \t")[-1:] not in (b"\n", b"") and not self._warned:
                 self._warned = True
-                log.warning(
-                    "%s: the last row has no line end; check that it is not cut off", self._path
-                )
-            text, lines = self._tidied(text)
-            line += lines
-            pending = Block(pending.text + text, pending.first_line)
+                log.warning("%s: the last row has no line end; is it cut off?", self._path)
+            lines, plain = survey_lines(text)
+            if self._layout.separator == " " or not plain:
+                text = self._tidied(text)
+            line, held = line + lines, Block(held.text + text, held.first_line)
             # However long the rows are, the first block has enough of them.
-            first = pending.first_line == self._layout.first_row + 1
-            if not first or _has_enough_rows(pending.text):
-                yield pending
-                pending = Block(b"", line)
-        if pending.text:
-            yield pending
+            if held.first_line > self._layout.first_row + 1 or has_rows(held.text, FEWEST_ENTRIES):
+                yield held
+                held = Block(b"", line)
+        if held.text:
+            yield held
 
-    def _tidied(self, text: bytes) -> tuple[bytes, int]:
-        """The text with comments and rows of nothing emptied, and its number of lines."""
+    def _tidied(self, text: bytes) -> bytes:
+        """The text with its comments and its rows of nothing emptied."""
         if self._layout.separator == " ":
             text = b"\n".join([b" ".join(line.split()) for line in text.split(b"\n")])
-        codes = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(codes == ord("\n"))
-        initials = text[:1] + codes[ends[ends < len(codes) - 1] + 1].tobytes()
-        if re.search(rb'[#\t;,| "]', initials):
-            # A row of a table whose first column is text may well start with #, as in #mu.
-            comment = rb"#(?=\s)" if self._kind(0) == "string" else rb"#(?!N/A|DIV/0!|NUM!|VALUE!)"
-            nothing = rb'[\t;,| "]' if len(self._layout.names) > 1 else rb"[\t ]"
-            text = re.sub(
-                rb"\n(?:[\t ]*%b.*|%b+\r?$)" % (comment, nothing),
-                b"\n",
-                b"\n" + text,
-                flags=re.MULTILINE,
-            )[1:]
+        starts_with_text = self._kind(0) == "string"
         # The job may read only columns in which a spreadsheet's last row has numbers.
-        wordy = re.search(rb"[A-Za-z]", initials) and self._kind(0) != "string"
-        if wordy and (total := re.search(rb"(?im)^(total|sum|mean|average)\b", text)):
-            raise BadFileError(f"the row '{total[0].decode()}' is no event; remove it")
-        return text, len(ends)
-
-
-def _has_enough_rows(text: bytes) -> bool:
-    return next(islice(re.finditer(rb"[^\r\n].*", text), FEWEST_ENTRIES, None), None) is not None
-
-
-def _head(path: str) -> list[str]:
-    with closing(_whole_lines(path, HEAD_BYTES)) as blocks:
-        head = next(blocks, b"")
-    if b"\0" in head:
-        raise BadFileError(
-            "it is not UTF-8 text. Save a table as that; other files must end in .root or .parquet"
-        )
-    if not head.strip():
-        raise BadFileError("the file has no header and no rows")
-    return head.decode(errors="replace").replace("\r", "").split("\n")
-
-
-def _whole_lines(path: str, size: int) -> Generator[bytes, None, None]:
-    """The file in blocks that end where a row does."""
-    with ExitStack() as stack, blaming_the_file("its lines"):
-        stream: IO[bytes] | gzip.GzipFile = stack.enter_context(open_bytes(path, seekable=False))
-        if name_of(path).lower().endswith(".gz"):
-            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-        rest = _read(stream, len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
-        while more := _read(stream, size):
-            text = rest + more
-            if b"\n" not in more:  # lines may end in a bare carriage return
-                text = text[:-1].replace(b"\r", b"\n") + text[-1:]
-            end = _end_of_rows(text)
-            if end:
-                yield text[:end]
-            elif len(text) > LONGEST_ROW:
-                raise BadFileError(f"it is not a table: a row is longer than {LONGEST_ROW} bytes")
-            rest = text[end:]
-        if rest:
-            yield rest.replace(b"\r", b"\n")
-
-
-def _read(stream: IO[bytes] | gzip.GzipFile, size: int) -> bytes:
-    try:
-        return stream.read(size)
-    except EOFError:
-        raise BadFileError("the file is truncated: its compressed data stop short") from None
-
-
-def _end_of_rows(text: bytes) -> int:
-    """Just past the last line end that is not within a quoted cell."""
-    end = text.rfind(b"\n") + 1
-    cut, quotes = end, b'"' in text and text.count(b'"', 0, end)
-    while quotes % 2 and cut and end - cut < LONGEST_CELL:
-        previous = text.rfind(b"\n", 0, cut - 1) + 1
-        cut, quotes = previous, quotes - text.count(b'"', previous, cut)
-    return end if quotes % 2 else cut  # no cell is that long, so it was a stray quote
+        if not starts_with_text and (total := TOTAL.search(b"\n" + text)):
+            raise BadFileError(f"the row '{total[1].decode()}' is no event; remove it")
+        # A row that starts with text may well start with #, as in #mu.
+        comment = rb"#(?=\s)" if starts_with_text else rb"#(?!N/A|DIV/0!|NUM!|VALUE!)"
+        nothing = rb'[\t;,| "]' if len(self._layout.names) > 1 else rb"[\t ]"
+        no_row = re.compile(rb"\n(?:[\t ]*%b.*|%b+\r?$)" % (comment, nothing), re.MULTILINE)
+        return no_row.sub(b"\n", b"\n" + text)[1:]

@@ -13,12 +13,23 @@ import uproot
 from mvatool.errors import UserError, suggest
 from mvatool.ntuple.baskets import Basket, BranchReader, request
 from mvatool.ntuple.columns import from_awkward
+from mvatool.ntuple.deferred import Deferred, parsed
 from mvatool.ntuple.source import Chunk, Ntuple, Read, entries_per_chunk, spans
 
 
+class Names(NamedTuple):
+    short: str  # the branch's own
+    full: str  # with its parents'
+    bare: str  # the leaf's alone
+
+
 class Leaf(NamedTuple):
-    branch: Any
+    description: Any
     members: tuple[str, ...] = ()  # within a leaf list or an unsplit object
+
+    @property
+    def branch(self) -> Any:
+        return parsed(self.description)
 
 
 class TTree(Ntuple):
@@ -45,13 +56,9 @@ class TTree(Ntuple):
         return None if leaf.members else str(leaf.branch.typename)
 
     def counters(self, branches: Iterable[str]) -> dict[str, str]:
-        names = {
-            id(leaf.branch): name
-            for name, leaf in reversed(self._leaves.items())
-            if not leaf.members
-        }
-        counting = {name: id(self._leaves[name].branch.count_branch) for name in branches}
-        return {name: names[key] for name, key in counting.items() if key in names}
+        leaves = {name: self._leaves[name].branch.count_leaf for name in branches}
+        found = {name: leaf.member("fName") for name, leaf in leaves.items() if leaf is not None}
+        return {name: counter for name, counter in found.items() if counter in self._leaves}
 
     def unreadable(self, branches: Sequence[str]) -> dict[str, str]:
         unreadable = (name for name in branches if not _is_readable(self._leaves[name].branch))
@@ -103,41 +110,42 @@ def _is_readable(branch: Any) -> bool:
 def _leaves(tree: Any, expected: Collection[str]) -> dict[str, Leaf]:
     """Each leaf under its shortest unambiguous name, and under other names that are expected."""
     found = list(_walk(tree.branches, ""))
-    uses = Counter(short for short, _, _ in found)
-    leaves = {short if uses[short] == 1 else full: leaf for short, full, leaf in found}
-    others = {full: leaf for _, full, leaf in found}
-    bare = Counter(leaf.members for leaf in leaves.values() if leaf.members)
-    others |= {leaf.members[0]: leaf for leaf in leaves.values() if bare[leaf.members] == 1}
-    for leaf in leaves.values() if set(expected) - set(leaves) else ():
-        # ROOT also knows a branch by the name of its one leaf, as in Branch("pt", &x, "x/F").
-        if not leaf.members and leaf.branch.classname == "TBranch":
-            others.setdefault(leaf.branch.member("fLeaves")[0].member("fName"), leaf)
+    uses = Counter(names.short for names, _ in found)
+    leaves: dict[str, Leaf] = {}
+    for names, leaf in found:
+        leaves.setdefault(names.short if uses[names.short] == 1 else names.full, leaf)
+    uses = Counter(names.bare for names, _ in found)
+    others = {names.bare: leaf for names, leaf in found if uses[names.bare] == 1}
+    others |= {names.full: leaf for names, leaf in found}
     for name in sorted(set(expected) - set(leaves)):
-        if leaf := others.get(name) or _member_of_object(name, leaves):
-            leaves[name] = leaf
+        if other := others.get(name) or _member_of_object(name, leaves):
+            leaves[name] = other
     return leaves
 
 
-def _walk(branches: Iterable[Any], parent: str) -> Iterator[tuple[str, str, Leaf]]:
-    """The short and the full name of each leaf. Only leaf lists cost a look at their type."""
+def _walk(branches: Iterable[Any], parent: str) -> Iterator[tuple[Names, Leaf]]:
     for branch in branches:
-        short = branch.name
-        if short.endswith("]") and branch.classname != "TBranch":
+        short, simple = branch.name.rstrip("."), branch.classname == "TBranch"
+        if short.endswith("]") and not simple:
             short = re.sub(r"(\[\w*\])+$", "", short)
-        # A member's name may already start with that of its parent: P3.Px within evt.P3
-        repeated = (
-            parent[: m.end()]
-            for m in re.finditer(r"^|\.", parent)
-            if short.startswith(parent[m.end() :])
-        )
-        full = next(repeated, parent) + short if parent else short
+        full = _joined(parent, short) if parent else short
         if branch.branches:
-            yield from _walk(branch.branches, full.rstrip(".") + ".")
-        elif len(leaves := branch.member("fLeaves")) > 1:
+            yield from _walk(branch.branches, full + ".")
+        elif not isinstance(branch, Deferred) and len(leaves := branch.member("fLeaves")) > 1:
             for member in (leaf.member("fName") for leaf in leaves):
-                yield f"{short}.{member}", f"{full}.{member}", Leaf(branch, (member,))
+                yield (
+                    Names(f"{short}.{member}", f"{full}.{member}", member),
+                    Leaf(branch, (member,)),
+                )
         else:
-            yield short.rstrip("."), full.rstrip("."), Leaf(branch)
+            bare = branch.title.partition("/")[0].partition("[")[0] if simple else short
+            yield Names(short, full, bare), Leaf(branch)
+
+
+def _joined(parent: str, name: str) -> str:
+    """A member's name may already start with its parent's, as P3.Px does within evt.P3."""
+    starts = (match.end() for match in re.finditer(r"^|\.", parent))
+    return next(parent[:start] for start in starts if name.startswith(parent[start:])) + name
 
 
 def _member_of_object(name: str, leaves: dict[str, Leaf]) -> Leaf | None:

@@ -10,6 +10,8 @@ import uproot
 from mvatool.errors import UserError
 from mvatool.ntuple import BadFileError, Source, open_ntuple, read_sum, source, sources_in
 from mvatool.ntuple.columns import type_of
+from mvatool.ntuple.deferred import Deferred
+from mvatool.ntuple.rootfile import open_root_file, read_tree
 from tests.ntuple.support import as_lists, mixed_columns, read, write_tree
 
 COLUMNS = mixed_columns(5000)
@@ -207,3 +209,15 @@ def test_the_public_samples_read_as_uproot_reads_them(shared):
                         else theirs[leaf_list].array()[member]
                     )
                     assert str(columns[name].tolist()) == str(own.tolist()), (path.name, name)
+
+
+def test_only_the_branches_that_are_used_are_parsed(tmp_path):
+    columns = {f"unused{k}": np.zeros(9, np.int16) for k in range(20)} | mixed_columns(9)
+    columns["last"] = np.arange(9, dtype=np.float32)
+    with open_root_file(str(write_tree(tmp_path / "a.root", columns))) as file:
+        ntuple = read_tree(file, "Events", ["last"])
+        assert ntuple.counters(["Jet_pt"]) == {"Jet_pt": "nJet_pt"}
+        assert next(ntuple.chunks(["last"])).columns["last"].tolist() == list(range(9))
+        deferred = [branch for branch in file["Events"].branches if isinstance(branch, Deferred)]
+        untouched = {branch.name for branch in deferred if "parsed" not in vars(branch)}
+        assert untouched >= {"event", "flag", *(f"unused{k}" for k in range(1, 20))}

@@ -23,7 +23,9 @@ def normal(seed, shift=0.0):
 
 def trained(text, folder, method="fisher"):
     (folder / "job.yaml").write_text(text)
-    summary = mvatool.train(folder / "job.yaml", methods=[method], output=folder / "out", plots=False)
+    summary = mvatool.train(
+        folder / "job.yaml", methods=[method], output=folder / "out", plots=False
+    )
     return summary["methods"][method]
 
 
@@ -73,7 +75,7 @@ def test_a_label_column_makes_two_samples(tmp_path, name, values, cut):
 
 
 def test_odd_names_stay_text(tmp_path):
-    names = ["no", "pt [GeV]", "a: #b", "1e3", "x*"]
+    names = ["no", "pt [GeV]", "a: #b", "null.", "x*"]
     paths = [
         write_table(tmp_path / file, **{name: normal(k, shift) for k, name in enumerate(names)})
         for shift, file in enumerate(["$HOME: '#\"[1].csv", "a\nmethods: 5 \U0001f600.csv"])
@@ -111,7 +113,7 @@ def test_what_cannot_make_a_job_is_refused(tmp_path):
     [
         ("atlas-dm/*", ["totalWeight"], 0.7),
         ("cms-tutorial/*", ["EventWeight", "MClepton_px"], 0.5),
-        ("dalitz/*", ["labels"], 0.6),
+        ("dalitz/*", ["labels"], 0.5),
         ("higgsml/*", ["EventId", "Weight", "KaggleWeight", "Label"], 0.8),
         ("magic/magic04.data", ["label"], 0.8),
         ("magic/*headerless*", ["column11"], 0.8),

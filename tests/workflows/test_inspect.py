@@ -15,7 +15,9 @@ def rows(lines):
 
 
 def test_types_ranges_and_gaps(cli, tmp_path):
-    (tmp_path / "a.csv").write_text(f"event,x,kind,\x1b[2J\n{2**63 + 1},1.5,s,1\n7,,s,1\n8,-0.5,b,1\n")
+    (tmp_path / "a.csv").write_text(
+        f"event,x,kind,\x1b[2J\n{2**63 + 1},1.5,s,1\n7,,s,1\n8,-0.5,b,1\n"
+    )
     shown = cli("inspect", "a.csv").stdout
     assert shown.startswith("a.csv: 3 entries, 4 branches\n")
     table = rows(shown.splitlines())
@@ -63,5 +65,5 @@ def test_a_model_and_its_folder(tmp_path):
 def test_the_public_files(shared):
     for path in (shared / "data/uproot-samples").iterdir():
         assert len(rows(describe(str(path)))) > 3
-    model = min((shared / "tmva-weights").rglob("*BDT*.xml*"))
+    model = min((shared / "tmva-weights").rglob("*.xml*"))
     assert "Inputs" in describe(str(model))

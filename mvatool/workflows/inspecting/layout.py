@@ -28,7 +28,7 @@ def outline(record: Mapping[str, Any], indent: str = "  ") -> Iterator[str]:
         if isinstance(value, Mapping) and value:
             yield f"{indent}{key}:"
             yield from outline(value, indent + "  ")
-        elif isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
+        elif isinstance(value, list | tuple) and any(isinstance(item, Mapping) for item in value):
             yield f"{indent}{key}:"
             yield from (f"{indent}  - {brief(item)}" for item in value[:LONGEST_LIST])
             if len(value) > LONGEST_LIST:

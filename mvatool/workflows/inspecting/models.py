@@ -20,7 +20,7 @@ def describe_model(model: Model) -> Iterator[str]:
     usual = asdict(Definitions())
     provenance = dict(model.provenance)
     options = provenance.pop("method") if isinstance(provenance.get("method"), dict) else {}
-    if isinstance(inputs := provenance.get("inputs"), list):
+    if isinstance(inputs := provenance.get("inputs"), list | tuple):
         provenance["inputs"] = [i.get("file") if isinstance(i, dict) else i for i in inputs]
     for title, record in {
         "Definitions": {k: v for k, v in asdict(model.definitions).items() if v != usual[k]},
