@@ -13,7 +13,7 @@ from mvatool.errors import UserError
 from mvatool.events import Array
 from mvatool.formula import Definitions, Scope, Variable
 from mvatool.ntuple.columns import is_text, type_of
-from mvatool.workflows.checks import MOSTLY_MISSING, _separates
+from mvatool.workflows.checks import MOSTLY_MISSING, separates
 from mvatool.workflows.starter.kinds import MAIN_WEIGHTS, simplified, why_unfit
 from mvatool.workflows.starter.samples import Plan, Sample
 from mvatool.workflows.starter.survey import reference
@@ -141,4 +141,4 @@ def _why_useless(by_sample: list[Array], plan: Plan) -> str | None:
         return "as mostly missing"
     if np.all(values == values[0]):
         return "as constant"
-    return LEAKING if len(classes) > 1 and _separates(classes) else None
+    return LEAKING if len(classes) > 1 and separates(classes) else None
