@@ -39,8 +39,9 @@ def test_each_figure_finds_its_known_optimum():
     for metric, curve in exact.items():
         position = choice.best[metric]
         cut = logit(choice.scan.cuts[position]) / 2 + 1
-        assert np.interp(cut, x, curve) > 0.97 * curve.max()
-        assert choice.scan.figures[metric][position] == pytest.approx(curve.max(), rel=0.05)
+        true, error = np.interp(cut, x, curve), choice.scan.errors[metric][position]
+        assert true > 0.97 * curve.max()
+        assert abs(choice.scan.figures[metric][position] - true) < 3 * error
 
 
 @pytest.mark.parametrize("is_probability", [True, False])

@@ -69,7 +69,8 @@ def test_without_plots_matplotlib_is_not_loaded_and_only_our_old_plots_go(report
     shutil.copytree(reported[1] / "plots", plots := tmp_path / "results/plots")
     shutil.copy(plots / "roc.png", plots / "roc_for_my_talk.png")
     job = two_class_job(tmp_path, gaussians(200, 1, 1), gaussians(200, 0, 2), ["fisher"])
-    script = f"import sys, mvatool; mvatool.train({job}, plots=False); assert 'matplotlib' not in sys.modules"
+    script = f"import sys, mvatool; mvatool.train({job}, plots=False)\n"
+    script += "assert 'matplotlib' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True, cwd=REPOSITORY)
     assert [path.name for path in plots.iterdir()] == ["roc_for_my_talk.png"]
     assert "<img" not in (tmp_path / "results/report.html").read_text()

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from mvatool.events import Array
 from mvatool.report.numbers import Json, fixed, having, point_name
 from mvatool.report.plots import sheet as draw
 from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, literal, method_style, swatch
@@ -11,6 +12,7 @@ from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, literal, metho
 # With more curves than this, their error bands would hide them.
 MOST_BANDS = 4
 MEDIUM = (3.6, 3.0)
+SIGNAL_STEPS = np.linspace(0.05, 0.99, 48)
 
 
 def legend_of(summary: Json, methods: dict[str, Json], figure: str = "") -> dict[str, Artist]:
@@ -50,16 +52,17 @@ def roc(summary: Json) -> Plots:
     else:
         axes, lower = sheet.stacked(*labels, "/ best", "test events, with AUC")
         for name, method in reversed(methods.items()):
-            signal, background = (
-                array(method["roc"][f"{c}_efficiency"]) for c in summary["classes"]
-            )
-            reached = np.maximum.accumulate(array(best["signal_efficiency"]))
-            relative = np.interp(signal, reached, background, left=np.nan) / background
-            lower.plot(signal, relative, linewidth=1.1, **method_style(summary, name))
+            relative = _background_at_steps(best) / _background_at_steps(method["roc"])
+            lower.plot(SIGNAL_STEPS, relative, linewidth=1.1, **method_style(summary, name))
         lower.set(xlim=(0, 1), ylim=(0.3, 1.3), yticks=[0.5, 0.75, 1])
     _all_curves(axes, summary, inverse=True)
     draw.log_scale(axes, "y", 1, 1 / best["background_efficiency"][0])
     yield "rejection", sheet.figure
+
+
+def _background_at_steps(curve: Json) -> Array:
+    reached = np.maximum.accumulate(array(curve["signal_efficiency"]))
+    return array(np.interp(SIGNAL_STEPS, reached, curve["background_efficiency"], left=np.nan))
 
 
 def _roc_sheet(summary: Json) -> Sheet:

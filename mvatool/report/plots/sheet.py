@@ -187,7 +187,8 @@ class Sheet:
         axes.yaxis.set_major_locator(MaxNLocator(round(height) + 2, steps=[1, 2, 5, 10]))
         # Labels at given places spare the measuring of every tick label.
         for axis, label, place in ((axes.xaxis, x, -0.27 / height), (axes.yaxis, y, -0.6 / width)):
-            axis.set_label_text(label)
+            room = (width if axis is axes.xaxis else height) + 0.3
+            axis.set_label_text(label, size=np.clip(11 * room / width_of([label + " "]), 8, 12))
             along = {"center": 0.5, "right": 1, "left": 0}[axis.label.get_horizontalalignment()]
             axis.set_label_coords(*((along, place) if axis is axes.xaxis else (place, along)))
         axes.set_title(title, loc="right")
