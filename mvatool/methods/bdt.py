@@ -10,10 +10,10 @@ from pydantic import Field, model_validator
 from mvatool.errors import UserError
 from mvatool.events import Array, Events, Task
 from mvatool.kernels.grow import Rules
-from mvatool.methods.base import Context, Fit, Method, Options
+from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.boosting import Boosted, Schedule, boost
 from mvatool.methods.density import fit_density
-from mvatool.methods.flatness import Flat, FlatLoss, check_spectators
+from mvatool.methods.flatness import FlatLoss, FlatOptions, check_spectators
 from mvatool.methods.losses import AdaBoostLoss, LogisticLoss, Loss, RealAdaBoostLoss, SoftmaxLoss
 from mvatool.methods.nodes import Bins, leaf_share, require_cuts
 from mvatool.methods.residuals import HuberLoss, QuadraticLoss, QuantileLoss, TargetUnits
@@ -34,7 +34,7 @@ TWO_CLASS_LOSSES: dict[str, Callable[[Events], Loss]] = {
 }
 
 
-class BdtOptions(Options):
+class BdtOptions(FlatOptions):
     """Boosted decision trees, grown on histograms. They learn where to send missing values."""
 
     trees: int | None = Field(
@@ -90,9 +90,6 @@ class BdtOptions(Options):
         description="In regression: the mean, a mean that resists outliers, or a quantile.",
     )
     quantile: float = Field(0.5, gt=0, lt=1, description="Which one, for `loss: quantile`.")
-    flat: Flat | None = Field(
-        None, description="Keep one class's efficiency uniform in one or two spectators."
-    )
     refit: bool | None = Field(
         None,
         description="Grow the forest again with the validation events, once they have served. "
@@ -107,12 +104,8 @@ class BdtOptions(Options):
             raise BadKeyError("this needs `boost: gradient`", "flat")
         return self
 
-    def spectators(self) -> tuple[str, ...]:
-        return self.flat.spectators if self.flat else ()
-
     def check_task(self, task: Task) -> None:
-        if self.flat:
-            self.flat.check_task(task)
+        super().check_task(task)
         if self.boost != "gradient" and task != "classification":
             raise UserError(f"AdaBoost is for two classes; use `boost: gradient` for {task}")
         if self.loss != "quadratic" and task != "regression":

@@ -13,6 +13,7 @@ from pydantic import Field
 from mvatool.errors import UserError
 from mvatool.events import BACKGROUND, SIGNAL, Array, Events, Task
 from mvatool.kernels.flatness import gather_cells, spread_scores
+from mvatool.methods.base import Options
 from mvatool.methods.losses import LogisticLoss
 from mvatool.settings import Expression, Listed, Settings
 
@@ -44,6 +45,21 @@ class Flat(Settings):
     def check_task(self, task: Task) -> None:
         if task != "classification":
             raise UserError(f"`flat` is for classification into two classes, not for {task}")
+
+
+class FlatOptions(Options):
+    """The base of the options of a method that can be flat."""
+
+    flat: Flat | None = Field(
+        None, description="Keep one class's efficiency uniform in one or two spectators."
+    )
+
+    def spectators(self) -> tuple[str, ...]:
+        return self.flat.spectators if self.flat else ()
+
+    def check_task(self, task: Task) -> None:
+        if self.flat:
+            self.flat.check_task(task)
 
 
 class Flatness:

@@ -119,7 +119,9 @@ def _bag(
     wanted = truth.values[output, watched]
     errors = [_error(truth.mean(r), wanted, events.weight[watched], not truth.units) for r in raw]
     best = int(np.argmin(errors))
-    return Bagged(trees, [values[:, best] for values in candidates], float(strengths[best]), raw[best])
+    return Bagged(
+        trees, [values[:, best] for values in candidates], float(strengths[best]), raw[best]
+    )
 
 
 def _error(estimate: Array, wanted: Array, weight: Array, calibrated: bool) -> float:

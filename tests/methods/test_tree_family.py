@@ -139,13 +139,6 @@ def test_the_defaults_are_as_good_as_tmva(name, shared, tmp_path):
         sample["files"] = str(shared / "jobs" / sample["files"])
     summary = mvatool.train(job | {"methods": METHODS, "output": str(tmp_path)}, plots=False)
     ours = {method: found["auc_test"] for method, found in summary["methods"].items()}
-    print(
-        name,
-        {
-            m: (round(f["auc_test"], 4), round(f["train_seconds"], 2))
-            for m, f in summary["methods"].items()
-        },
-    )
     theirs = TMVA[name] | {"forest": TMVA[name]["adaboost"]}
     assert not {method: ours[method] for method in theirs if ours[method] < theirs[method] - 0.003}
 
@@ -200,7 +193,6 @@ def test_multiclass_is_as_good_as_tmva_and_lightgbm(shared, root, tmp_path):
     ]
     losses = [log_loss(*result) for result in results]
     aucs = [roc_auc_score(*result, multi_class="ovr") for result in results]
-    print(losses, aucs)
     assert np.argmin(losses) == np.argmax(aucs) == 0
 
 
@@ -220,7 +212,6 @@ def test_regression_is_as_good_as_tmva_and_lightgbm(shared, root, tmp_path):
     tmva = scored_by_tmva(root, tmp_path, "Regression", settings, x, y)
     residuals = [p - y[1::2] for p in (ours.predict(x[:, 1::2]), lightgbm.predict(x[:, 1::2].T))]
     residuals += [np.ravel(tmva[name].tolist()) - tmva["y"] for name in settings]
-    print([np.mean(residual**2) ** 0.5 for residual in residuals])
     assert np.argmin([np.mean(residual**2) for residual in residuals]) == 0
 
 
@@ -230,7 +221,6 @@ def test_flatness_beats_hep_ml_on_the_dalitz_plot(shared):
     train, test = dalitz(shared)
     flat = {"in": list(train.spectators), "class": "signal"}
     auc, spread = quality(fit("bdt", train, flat=flat).predictor.predict(test.x)[0], test)
-    print(auc, spread)
     # hep_ml 0.8 with its binned flatness loss at coefficient 10.
     assert auc > 0.9238
     assert spread < 0.043
