@@ -56,22 +56,37 @@ class Workspace(NamedTuple):
 
 
 class Descent(NamedTuple):
-    """The state that a team of threads shares. Its vectors are as long as the parameters."""
+    """One thread's state. Its vectors are as long as the parameters."""
 
+    rank: int
+    work: Workspace
+    losses: Array  # (outputs,) float64, summed over the events
     parameters: Array
     average: Array  # a running mean of the parameters
     penalty: Array  # the loss per event includes penalty * parameter^2 / 2
+    direction: Array
     moments: Array  # Adam's two
-    gradients: Array  # one for each share of a batch
-    losses: Array  # (shares, at least outputs) float64, summed over the steps
+
+    @classmethod
+    def of(cls, layers: Array, length: int, rank: int = 0) -> "Descent":
+        vectors, outputs = aligned_zeros(6, length), layers["units"][-1]
+        # With room around them, so that no two threads write to one cache line.
+        losses = np.zeros(outputs + 2 * LANES)[LANES:-LANES]
+        parameters, average, penalty, direction = vectors[:4]
+        work = Workspace.of(layers, length)
+        return cls(rank, work, losses, parameters, average, penalty, direction, vectors[4:])
+
+
+class Shared(NamedTuple):
+    team: int
+    # (2, shares, parameters): even and odd steps take turns, so that one wait a step is enough.
+    gradients: Array
     arrivals: Array
 
     @classmethod
-    def of(cls, length: int, outputs: int, shares: int = 1) -> "Descent":
-        vectors = aligned_zeros(5 + shares, length)
-        # With room to spare, so that no two threads write to one cache line.
-        losses, arrivals = np.zeros((shares, outputs + LANES)), np.zeros(LANES, np.int64)
-        return cls(vectors[0], vectors[1], vectors[2], vectors[3:5], vectors[5:], losses, arrivals)
+    def of(cls, length: int, shares: int = 1, team: int = 1) -> "Shared":
+        gradients = aligned_zeros(2 * shares, length).reshape(2, shares, length)
+        return cls(team, gradients, np.zeros(2 * LANES, np.int64)[LANES:])
 
 
 class Pace(NamedTuple):
@@ -95,9 +110,10 @@ def _gather(problem: Problem, order: Array, events: int, work: Workspace) -> Non
         for j in range(0, width, LANES):
             copy_lanes(work.signals.values, i * width + j, problem.x, row * width + j)
             prefetch(problem.x, soon * width + j)
-        for column in range(uint64(columns)):
-            work.truth[column, uint64(i)] = problem.truth[uint64(row), column]
         prefetch(problem.truth, soon * columns)
+    for column in range(uint64(columns)):
+        for i in range(uint64(events)):
+            work.truth[column, i] = problem.truth[uint64(order[i]), column]
 
 
 @inner(allocates=False)
@@ -184,26 +200,28 @@ def _backward(
     zeros, ones, last = work.constants[0], work.constants[1], len(layers) - 1
     units, width, at = layers[last].units, layers[last].input_width, layers[last].weights
     total, flat = gradient[at:], derivatives[0]
-    multiply(total, total, flat, values[last], (units, events, width), (width, BLOCK, 1))
+    multiply(total, total, flat, values[last], (units, events, width), (width, BLOCK, 1), False)
     for unit in range(units):
         gradient[layers[last].biases + unit] += _sum(derivatives[unit], events)
         for padding in range(layers[last].inputs, width):
             total[unit * width + padding] = 0
     if last:
         errors = work.errors[last]
-        multiply(errors, zeros, flat, parameters[at:], (events, units, width), (0, 1, BLOCK))
+        multiply(errors, zeros, flat, parameters[at:], (events, units, width), (0, 1, BLOCK), False)
     for k in range(last - 1, -1, -1):
         layer, errors, slope = layers[k], work.errors[k + 1], slopes[k + 1]
         width, below = layer.width, layer.input_width
         for i in range(uint64(events * width)):
             errors[i] *= slope[i]
         total = gradient[layer.biases :]
-        multiply(total, total, ones, errors, (1, events, width), (0, 0, 0))
+        multiply(total, total, ones, errors, (1, events, width), (0, 0, 0), False)
         total = gradient[layer.weights :]
-        multiply(total, total, values[k], errors, (layer.inputs, events, width), (width, 1, below))
+        multiply(
+            total, total, values[k], errors, (layer.inputs, events, width), (width, 1, below), False
+        )
         if k:
             weights, shape = work.transposed[layer.weights :], (events, layer.units, below)
-            multiply(work.errors[k], zeros, errors, weights, shape, (0, width, 1))
+            multiply(work.errors[k], zeros, errors, weights, shape, (0, width, 1), False)
 
 
 @inner(allocates=False, fastmath={"reassoc"})
@@ -216,17 +234,15 @@ def _sum(values: Array, count: int) -> float:
 
 @inner(allocates=False, inline="always")
 def _one_share(
-    problem: Problem,
-    state: Descent,
-    pace: Pace,
-    order: Array,
-    own: slice,
-    work: Workspace,
-    share: int,
+    problem: Problem, state: Descent, pace: Pace, order: Array, own: slice, gradient: Array
 ) -> None:
-    """Add to the share's losses for the events `order[own]`, and find their gradient."""
-    layers, signals, parameters = problem.layers, work.signals, state.parameters
-    gradient, losses = state.gradients[share], state.losses[share]
+    """Add the losses of the events `order[own]` to the state's, and find their gradient."""
+    layers, parameters, work, signals = (
+        problem.layers,
+        state.parameters,
+        state.work,
+        state.work.signals,
+    )
     for i in range(uint64(len(gradient))):
         gradient[i] = 0
     for k in range(1, len(layers) - 1):
@@ -239,72 +255,60 @@ def _one_share(
             for i in range(uint64(events)):
                 work.truth[WEIGHT, i] = 1
         for k in range(len(layers) - 1):
-            hidden_layer(layers, k, parameters, signals, events, False)
+            hidden_layer(layers, k, parameters, signals, events, True)
             if pace.dropout:
                 size, seed = events * layers[k].width, mix(mix(pace.seed + start) + k)
                 _drop_out(signals.values[k + 1], signals.slopes[k + 1], size, pace.dropout, seed)
         output_layer(layers, parameters, signals, events)
-        _judge(problem, signals.outputs, work.truth, events, losses)
+        _judge(problem, signals.outputs, work.truth, events, state.losses)
         if pace.action != EVALUATE:
             _backward(layers, parameters, work, events, gradient)
 
 
 @inner(allocates=False, fastmath={"contract"})
-def _step(state: Descent, pace: Pace, step: int, events: int, own: slice) -> None:
-    """Update some of the parameters from the gradients of `events` events."""
-    parameters, average, penalty = state.parameters[own], state.average[own], state.penalty[own]
-    gradient, first, second = state.gradients[0][own], state.moments[0][own], state.moments[1][own]
+def _step(state: Descent, pace: Pace, step: int, events: int, gradients: Array) -> None:
+    """Update the parameters from the shares' gradients, which cover `events` events."""
+    parameters, average, penalty = state.parameters, state.average, state.penalty
+    direction, first, second = state.direction, state.moments[0], state.moments[1]
     count, zero, tiny = uint64(len(parameters)), float32(0), float32(NEGLIGIBLE)
-    for share in range(1, len(state.gradients)):
-        other = state.gradients[share][own]
-        for i in range(count):
-            gradient[i] += other[i]
     per_event, rate = float32(1 / events), float32(pace.rate)
     for i in range(count):
-        gradient[i] = gradient[i] * per_event + penalty[i] * parameters[i]
-    if pace.action == ADAM:  # Kingma and Ba's algorithm 1
-        rate = float32(
-            pace.rate * np.sqrt(1 - MEMORY ** float(step)) / (1 - MOMENTUM ** float(step))
-        )
+        direction[i] = penalty[i] * parameters[i]
+    for share in range(len(gradients)):
+        gradient = gradients[share]
         for i in range(count):
-            mean = first[i] + float32(1 - MOMENTUM) * (gradient[i] - first[i])
-            square = second[i] + float32(1 - MEMORY) * (gradient[i] * gradient[i] - second[i])
-            first[i] = zero if abs(mean) < tiny else mean
-            second[i] = tiny if square < tiny else square
-            gradient[i] = first[i] / np.sqrt(second[i])
+            direction[i] += per_event * gradient[i]
+    if pace.action == ADAM:  # Kingma and Ba's algorithm 1
+        unbiased = np.sqrt(1 - MEMORY ** float(step)) / (1 - MOMENTUM ** float(step))
+        rate = float32(pace.rate * unbiased)
+        for i in range(count):
+            mean = first[i] + float32(1 - MOMENTUM) * (direction[i] - first[i])
+            square = second[i] + float32(1 - MEMORY) * (direction[i] * direction[i] - second[i])
+            square = tiny if square < tiny else square
+            first[i], second[i] = zero if abs(mean) < tiny else mean, square
+            direction[i] = mean / np.sqrt(square)
     kept, averaging = float32(1 - pace.shrinkage), float32(max(pace.averaging, 4 / (step + 3)))
     for i in range(count):
-        moved = kept * parameters[i] - rate * gradient[i]
+        moved = kept * parameters[i] - rate * direction[i]
+        mean = average[i] + averaging * (moved - average[i])
         parameters[i] = zero if abs(moved) < tiny else moved
-        mean = average[i] + averaging * (parameters[i] - average[i])
         average[i] = zero if abs(mean) < tiny else mean
 
 
 @kernel(allocates=False)
-def descend(
-    problem: Problem,
-    state: Descent,
-    pace: Pace,
-    order: Array,
-    work: Workspace,
-    rank: int,
-    team: int,
-) -> None:
-    """A step for each batch of `order`. All `team` threads call this, each with its `rank`.
+def descend(problem: Problem, state: Descent, pace: Pace, order: Array, shared: Shared) -> None:
+    """A step for each batch of `order`. Each thread of a team calls this with its own `state`.
 
     A batch is cut into the same shares for any team, so the result does not depend on its size.
+    Every thread takes every step, which is quicker than passing the parameters between cores.
     """
-    shares, vectors = len(state.gradients), len(state.parameters) // LANES
-    own = slice(LANES * (vectors * rank // team), LANES * (vectors * (rank + 1) // team))
-    step = pace.steps_done
+    shares, step = shared.gradients.shape[1], pace.steps_done
     for start in range(0, len(order), pace.batch):
-        events = min(pace.batch, len(order) - start)
-        for share in range(rank, shares, team):
+        events, gradients = min(pace.batch, len(order) - start), shared.gradients[step % 2]
+        for share in range(state.rank, shares, shared.team):
             first, end = start + events * share // shares, start + events * (share + 1) // shares
-            _one_share(problem, state, pace, order, slice(first, end), work, share)
-        if pace.action < SGD:
-            continue
-        wait_for_team(state.arrivals, team)
-        step += 1
-        _step(state, pace, step, events, own)
-        wait_for_team(state.arrivals, team)
+            _one_share(problem, state, pace, order, slice(first, end), gradients[share])
+        if pace.action >= SGD:
+            wait_for_team(shared.arrivals, shared.team)
+            step += 1
+            _step(state, pace, step, events, gradients)

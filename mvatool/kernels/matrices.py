@@ -81,7 +81,7 @@ class _Vectors:
 
 def _tiles(builder: Any, arguments: Any, first: Any, end: Any, rows: int, lanes: int) -> None:
     """The rows from `first` to `end` of `multiply`, in tiles of `rows` by `lanes`."""
-    result, start, a, b, _, depth, width, start_row, a_row, a_step = arguments
+    result, start, a, b, _, depth, width, start_row, a_row, a_step, rectify = arguments
     v, number = _Vectors(builder, lanes), cgutils.intp_t
     with (
         cgutils.for_range_slice(builder, number(0), width, number(lanes)) as (j, _),
@@ -93,6 +93,12 @@ def _tiles(builder: Any, arguments: Any, first: Any, end: Any, rows: int, lanes:
             right, left = v.load(v.at(b, width, k.index, j)), v.at(a, a_step, k.index)
             for row, total in zip(own, totals, strict=True):
                 v.add_product(total, v.broadcast(v.at(left, a_row, row)), right)
+        with builder.if_then(builder.icmp_signed("!=", rectify, number(0))):
+            for total in totals:
+                value, zero = builder.load(total), v.kind(None)
+                builder.store(
+                    builder.select(builder.fcmp_ordered("<", value, zero), zero, value), total
+                )
         for row, total in zip(own, totals, strict=True):
             v.store(builder.load(total), v.at(result, width, row, j))
 
@@ -124,12 +130,20 @@ def _define_multiply(function: Any) -> None:
 
 @intrinsic
 def multiply(
-    typing_context: Any, result: Any, start: Any, a: Any, b: Any, shape: Any, steps: Any
+    typing_context: Any,
+    result: Any,
+    start: Any,
+    a: Any,
+    b: Any,
+    shape: Any,
+    steps: Any,
+    rectify: Any,
 ) -> Any:
     """result[i, j] = start[i, j] + the sum over k of a[i, k] * b[k, j].
 
     `shape` gives the ranges of i, k and j. `steps` gives the distances between the rows of
     `start`, the rows of `a` and the columns of `a`, so that these can be repeated or transposed.
+    With `rectify`, negative results become zero.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -141,7 +155,7 @@ def multiply(
         builder.call(function, arguments)
 
     three = types.UniTuple(types.intp, 3)
-    return types.void(result, start, a, b, three, three), generate
+    return types.void(result, start, a, b, three, three, types.boolean), generate
 
 
 @intrinsic

@@ -11,7 +11,6 @@ import numpy as np
 from numba import float32, uint64
 
 from mvatool.events import Array
-from mvatool.kernels.elementary import sigmoid32
 from mvatool.kernels.jit import inner, kernel
 from mvatool.kernels.matrices import LANES, aligned_zeros, dot_row, multiply, padded
 
@@ -69,35 +68,52 @@ def unpack(layers: Array, parameters: Array) -> tuple[list[Array], list[Array]]:
     return weights, biases
 
 
+@inner(allocates=False, forceinline=True, fastmath={"contract"})
+def _tanh(x: float) -> float:
+    """A ratio of polynomials with a relative error of 2e-7, which is cheaper than exp."""
+    one, square = float32(1), x * x
+    square = square if square < float32(64) else float32(64)
+    above = float32(2.955810847e-3) + square * float32(1.147514750e-5)
+    above = one + square * (float32(1.293035769e-1) + square * above)
+    below = float32(2.383579824e-2) + square * (
+        float32(2.393153698e-4) + square * float32(2.473243418e-7)
+    )
+    ratio = x * above / (one + square * (float32(4.626361189e-1) + square * below))
+    ratio = one if ratio > one else ratio
+    result: float = -one if ratio < -one else ratio
+    return result
+
+
 @inner(allocates=False, fastmath={"contract"})
 def _activate(activation: int, values: Array, slopes: Array, count: int) -> None:
-    zero, one, two = float32(0), float32(1), float32(2)
-    if activation == RELU:
+    half, one = float32(0.5), float32(1)
+    if activation == RELU:  # The product has applied it already.
         for i in range(uint64(count)):
-            slope = float32(values[i] > zero)
-            values[i], slopes[i] = values[i] * slope, slope
+            slopes[i] = float32(values[i] > 0)
     elif activation == SILU:
         for i in range(uint64(count)):
-            gate = sigmoid32(values[i])
+            gate = half + half * _tanh(half * values[i])
             value = values[i] * gate
-            values[i], slopes[i] = value, gate + value * (one - gate)
-    else:  # tanh(z) = 2 sigmoid(2 z) - 1
-        span = two if activation == TANH else one
+            values[i], slopes[i] = value, value + gate * (one - value)
+    else:  # sigmoid(z) = (1 + tanh(z / 2)) / 2
+        scale = one if activation == TANH else half
         for i in range(uint64(count)):
-            gate = sigmoid32(span * values[i])
-            values[i], slopes[i] = span * gate + (one - span), span * span * gate * (one - gate)
+            value = scale * _tanh(scale * values[i])
+            values[i], slopes[i] = value + (one - scale), scale * scale - value * value
 
 
 @inner(allocates=False, inline="always")
 def hidden_layer(
-    layers: Array, k: int, parameters: Array, signals: Signals, events: int, by_variable: bool
+    layers: Array, k: int, parameters: Array, signals: Signals, events: int, learning: bool
 ) -> None:
-    """From `signals.values[k]`, which may be stored `by_variable`, to `signals.values[k + 1]`."""
+    """From `signals.values[k]` to the next. In scoring, the first are stored by variable."""
     layer, result = layers[k], signals.values[k + 1]
-    steps = (0, 1, BLOCK) if by_variable else (0, layer.input_width, 1)
+    steps = (0, layer.input_width, 1) if learning or k else (0, 1, BLOCK)
     biases, weights = parameters[layer.biases :], parameters[layer.weights :]
-    multiply(result, biases, signals.values[k], weights, (events, layer.inputs, layer.width), steps)
-    _activate(layer.activation, result, signals.slopes[k + 1], events * layer.width)
+    shape, rectify = (events, layer.inputs, layer.width), layer.activation == RELU
+    multiply(result, biases, signals.values[k], weights, shape, steps, rectify)
+    if learning or not rectify:
+        _activate(layer.activation, result, signals.slopes[k + 1], events * layer.width)
 
 
 @inner(allocates=False)
@@ -124,7 +140,7 @@ def score(layers: Array, parameters: Array, x: Array, signals: Signals, result: 
                 value = largest if given[i] > largest else given[i]
                 held[i] = -largest if value < -largest else value
         for k in range(len(layers) - 1):
-            hidden_layer(layers, k, parameters, signals, events, k == 0)
+            hidden_layer(layers, k, parameters, signals, events, False)
         output_layer(layers, parameters, signals, events)
         for unit in range(len(result)):
             outputs = result[unit, start:]

@@ -6,14 +6,20 @@ from mvatool.events import Array
 from mvatool.kernels.intrinsics import atomic_add, yield_processor
 from mvatool.kernels.jit import inner
 
+# A yield takes microseconds, and most waits are shorter than this many looks.
+EAGER_LOOKS = 2000
+
 
 @inner(allocates=False)
 def wait_for_team(arrivals: Array, team: int) -> None:
     """Return once all `team` threads have come here. `arrivals` is a shared int64 counter."""
     if team > 1:
         everyone = (atomic_add(arrivals, 0, 1) // team + 1) * team
+        looks = 0
         while atomic_add(arrivals, 0, 0) < everyone:
-            yield_processor()
+            looks += 1
+            if looks > EAGER_LOOKS:
+                yield_processor()
 
 
 @inner(allocates=False, forceinline=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mvatool.errors import UserError
 from mvatool.events import Array
-from mvatool.kernels.backpropagation import ADAM, SGD, Descent, Pace, Workspace, descend
+from mvatool.kernels.backpropagation import ADAM, SGD, Descent, Pace, Shared, descend
 from mvatool.methods.base import Context
 from mvatool.methods.objective import Architecture, Objective
 from mvatool.methods.team import Team
@@ -84,9 +84,9 @@ def minimise(
     rng, watch = context.rng(), Watch(probes, plan, context)
     start = objective.architecture.initial(rng)
     if plan.optimiser == "lbfgs":
-        _by_lbfgs(objective, start, plan, watch, context.threads)
+        _by_lbfgs(objective, start, plan, watch)
     else:
-        _by_steps(objective, start, plan, watch, rng, context.threads)
+        _by_steps(objective, start, plan, watch, rng)
     return watch
 
 
@@ -117,58 +117,62 @@ def draw_by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array
     return np.repeat(np.arange(len(weight)), np.diff(drawn, prepend=0))
 
 
+class Stepper:
+    """The threads' states, which always hold the same values, and the steps taken so far."""
+
+    def __init__(self, objective: Objective, start: Array, batch: int, threads: int) -> None:
+        by_work = batch * len(start) // WORK_PER_SHARE
+        shares = max(1, min(MOST_SHARES, round(batch / EVENTS_PER_SHARE), by_work))
+        self.size = max(size for size in range(1, threads + 1) if shares % size == 0)
+        self.states = [Descent.of(*objective.architecture.layout, k) for k in range(self.size)]
+        self.shared, self.problem = Shared.of(len(start), shares, self.size), objective.problem
+        self.steps = 0
+        for state in self.states:
+            state.parameters[:] = start
+
+    def run(self, order: Array, pace: Pace, penalty: Array, team: Team) -> None:
+        def own_part(rank: int) -> None:
+            self.states[rank].penalty[:] = penalty
+            descend(self.problem, self.states[rank], pace, order, self.shared)
+
+        pace = pace._replace(steps_done=self.steps)
+        team.together(own_part)
+        self.steps += -(-len(order) // pace.batch)
+
+
 def _by_steps(
-    objective: Objective,
-    start: Array,
-    plan: Plan,
-    watch: Watch,
-    rng: np.random.Generator,
-    threads: int,
+    objective: Objective, start: Array, plan: Plan, watch: Watch, rng: np.random.Generator
 ) -> None:
     # Drawn by weight, a batch is as telling as it can be, however wild the weights are.
     draws = round(objective.total_weight) if plan.batch else len(objective)
-    steps = max(1, round(draws / (plan.batch or draws)))
-    batch = -(-draws // steps)
-    shares = min(MOST_SHARES, round(batch / EVENTS_PER_SHARE), batch * len(start) // WORK_PER_SHARE)
-    state = Descent.of(len(start), len(objective.target), max(1, shares))
-    state.parameters[:] = start
-    pace = Pace(
-        ADAM if plan.optimiser == "adam" else SGD,
-        batch,
-        weighted=not plan.batch,
-        averaging=1 / max(1, plan.averaged_epochs * steps),
-        dropout=float(plan.dropout),
-    )
-    size = max(size for size in range(1, threads + 1) if len(state.gradients) % size == 0)
-    spaces = [Workspace.of(*objective.architecture.layout) for _ in range(size)]
-
-    def run(order: Array, pace: Pace) -> None:
-        team.together(lambda k: descend(objective.problem, state, pace, order, spaces[k], k, size))
-
-    with Team(size) as team:
+    batch = min(plan.batch or draws, draws)
+    steps, stepper = round(draws / batch), Stepper(objective, start, batch, watch.context.threads)
+    parameters, average = stepper.states[0].parameters, stepper.states[0].average
+    action = ADAM if plan.optimiser == "adam" else SGD
+    averaging = 1 / max(1, plan.averaged_epochs * steps)
+    pace = Pace(action, batch, not plan.batch, averaging=averaging, dropout=float(plan.dropout))
+    with Team(stepper.size) as team:
         for epoch in range(plan.epochs):
             order = np.arange(draws)
             if plan.batch:
-                order = draw_by_weight(objective.weight, draws, rng)
+                order = draw_by_weight(objective.weight, steps * batch, rng)[: steps * batch]
                 rng.shuffle(order)
-            if epoch == 0 or plan.relevance:
-                state.penalty[:] = _penalty(objective, state.parameters, plan)
             rate = plan.rate * (1 - plan.rate_decay) ** epoch
             pace = pace._replace(rate=rate, shrinkage=rate * plan.shrinkage)
-            for piece in objective.follow(state.parameters, order, batch):
-                run(piece, pace._replace(seed=int(rng.integers(2**31))))
-                pace = pace._replace(steps_done=pace.steps_done + -(-len(piece) // batch))
-            if watch.stops_after(state.average):
+            penalty = _penalty(objective, parameters, plan)
+            for piece in objective.follow(parameters, order, batch):
+                stepper.run(piece, pace._replace(seed=int(rng.integers(2**31))), penalty, team)
+            if watch.stops_after(average):
                 return
 
 
-def _by_lbfgs(objective: Objective, start: Array, plan: Plan, watch: Watch, threads: int) -> None:
+def _by_lbfgs(objective: Objective, start: Array, plan: Plan, watch: Watch) -> None:
     from scipy.optimize import minimize
 
     parameters, stopped = start.astype(float), False
 
     def cost(parameters: Array, penalty: Array) -> tuple[float, Array]:
-        loss, gradient = objective.loss_and_gradient(parameters, threads)
+        loss, gradient = objective.loss_and_gradient(parameters, watch.context.threads)
         pull, events = penalty * parameters, objective.total_weight
         return loss / events + pull @ parameters / 2, gradient / events + pull
 

@@ -104,7 +104,7 @@ class MlpOptions(NetworkOptions):
         ge=1,
         le=100,
         description="Networks, from different random starts, whose outputs are averaged. Default: "
-        "4 in small samples if `hidden` is not given, else 1.",
+        "3 in small samples if `hidden` is not given, else 1.",
     )
     flat: Flat | None = Field(
         None, description="Keep one class's efficiency uniform in one or two spectators."
@@ -191,7 +191,7 @@ def fit(train: Events, validation: Events, options: MlpOptions, context: Context
         hidden = (128, 64) if effective * len(x) > 1e6 else (64, 64)
     architecture = Architecture((len(x), *hidden, goal.outputs), options.activation)
     plan = plan_for(options, effective, context.task)
-    count = options.ensemble or (4 if effective < SMALL_SAMPLE and options.hidden is None else 1)
+    count = options.ensemble or (3 if effective < SMALL_SAMPLE and options.hidden is None else 1)
 
     some = slice(None, None, -(-len(train) // PROBE_EVENTS))
     probes = [

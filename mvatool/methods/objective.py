@@ -17,7 +17,7 @@ from mvatool.kernels.backpropagation import (
     Descent,
     Pace,
     Problem,
-    Workspace,
+    Shared,
     descend,
 )
 from mvatool.kernels.matrices import aligned_zeros, padded
@@ -136,12 +136,11 @@ class Pass:
     def __init__(self, objective: Objective, events: slice = slice(None)) -> None:
         layers, length = objective.architecture.layout
         self.problem, self._order = objective.problem, np.arange(*events.indices(len(objective)))
-        self._state = Descent.of(length, len(objective.target))
-        self._work = Workspace.of(layers, length)
+        self._state, self._shared = Descent.of(layers, length), Shared.of(length)
 
     def run(self, parameters: Array, action: int = DIFFERENTIATE) -> tuple[Array, Array]:
-        """Each output's summed loss, and the gradient, which the next run overwrites."""
+        """Each output's summed loss and the gradient, both of which the next run overwrites."""
         state = self._state
         state.parameters[:], state.losses[:] = parameters, 0
-        descend(self.problem, state, Pace(action, len(self._order)), self._order, self._work, 0, 1)
-        return state.losses[0, : len(self.problem.emphasis)].copy(), state.gradients[0]
+        descend(self.problem, state, Pace(action, len(self._order)), self._order, self._shared)
+        return state.losses, self._shared.gradients[0, 0]
