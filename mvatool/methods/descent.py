@@ -158,7 +158,9 @@ def _by_steps(
                 order = draw_by_weight(objective.weight, steps * batch, rng)[: steps * batch]
                 rng.shuffle(order)
             rate = plan.rate * (1 - plan.rate_decay) ** epoch
-            pace = pace._replace(rate=rate, shrinkage=rate * plan.shrinkage)
+            # The less noise there is to learn by mistake, the less caution is needed.
+            shrinkage = float(rate * plan.shrinkage * min(1, objective.noise))
+            pace = pace._replace(rate=rate, shrinkage=shrinkage)
             penalty = _penalty(objective, parameters, plan)
             for piece in objective.follow(parameters, order, batch):
                 stepper.run(piece, pace._replace(seed=int(rng.integers(2**31))), penalty, team)

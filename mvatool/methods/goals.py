@@ -66,7 +66,7 @@ class QuadraticClasses:
 
     def objective(self, architecture: Architecture, events: Events, x: Array) -> Objective:
         target = self.targets[events.label][None]
-        return Objective(architecture, x, target, events.weight, "quadratic")
+        return ResidualObjective(architecture, x, target, events.weight, "quadratic")
 
     probe = objective
 
