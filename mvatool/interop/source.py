@@ -16,7 +16,7 @@ from mvatool.model.model import Member, Model
 from mvatool.model.predictor import Predictor
 
 MOST_BYTES = 500_000_000  # after decompression
-MOST_VARIABLES = 5000
+MOST_VARIABLES = 2000
 MOST_OUTPUTS = 1000
 
 

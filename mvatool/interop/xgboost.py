@@ -72,8 +72,8 @@ def _base_margin(text: str, link: Link) -> Array:
     """The file holds it after the link, except for softmax; from XGBoost 3.1 on, as a list."""
     score = np.array(text.strip("[]").split(","), np.float32).astype(float)
     if link == "logistic":
-        return np.log(score / (1 - score))
-    return np.log(score) if link == "exp" else score
+        score = score / (1 - score)
+    return np.log(score) if link in ("exp", "logistic") else score
 
 
 def _rounds_in_use(attributes: dict[str, str]) -> int | None:

@@ -17,7 +17,7 @@ def load(
     """The model in a file; its `predict` maps branches to scores.
 
     The file is a weight file of ours or of TMVA's, XGBoost's JSON or LightGBM's text. Only TMVA's
-    Cuts uses `signal_efficiency`, to choose its working point. In two cases today's TMVA::Reader
+    Cuts uses `signal_efficiency`, to choose its working point. In a few cases today's TMVA::Reader
     does not apply the model that was trained; we warn and do as it does, unless `as_trained`.
     """
     path = Path(path)

@@ -29,7 +29,9 @@ KDE_border="1"><Histogram NBins="3" XMin="0" XMax="3" HasEquidistantBins="1">{}<
 
 
 def xml(method, body):
-    return f'  <?xml version="1.0"?><MethodSetup Method="{method}::m">{VARIABLES}{body}</MethodSetup>'
+    return (
+        f'  <?xml version="1.0"?><MethodSetup Method="{method}::m">{VARIABLES}{body}</MethodSetup>'
+    )
 
 
 BDT = xml(
@@ -98,7 +100,7 @@ ANSWERS = {
 
 def scores(text, folder):
     (folder / "m").write_bytes(text if isinstance(text, bytes) else text.encode(errors="replace"))
-    return load(folder / "m").predict(EVENTS)["m"]
+    return next(iter(load(folder / "m").predict(EVENTS).values()))
 
 
 @pytest.mark.parametrize("text", ANSWERS, ids=range(len(ANSWERS)))
@@ -124,11 +126,13 @@ DAMAGE = {
     "ConvLayer": xml("DL", "<Weights><ConvLayer/></Weights>"),
     "bins in a histogram": LIKELIHOOD.replace('NBins="3"', 'NBins="2000000000"'),
     "smoothing passes": LIKELIHOOD.replace('Smooth="0"', 'Smooth="2000000000"'),
-    "out of its folder": xml("CrossValidation", '<Weights JobName="../a" EncapsulatedMethodName="b"/>'),
+    "out of its folder": xml(
+        "CrossValidation", '<Weights JobName="../a" EncapsulatedMethodName="b"/>'
+    ),
     "reached twice": XGBOOST.replace("[1, -1, -1]", "[0, -1, -1]"),
     "child does not exist": XGBOOST.replace("[2, -1, -1]", "[3, -1, -1]"),
     "has no output": XGBOOST.replace('"tree_info": [0]', '"tree_info": [1]'),
-    "5,000 variables": XGBOOST.replace('"2"', '"2000000000"'),
+    "2,000 variables": XGBOOST.replace('"2"', '"2000000000"'),
     "rank:ndcg": XGBOOST.replace("reg:squarederror", "rank:ndcg"),
     "no XGBoost model": "{}",
     "damaged": '{"a":' * 100_000,
@@ -162,7 +166,22 @@ def test_a_gzip_bomb_is_refused_within_caps_on_memory_and_time(piece, copies, tm
     assert "which is the limit" in done.stderr
 
 
-ODD = ["", "0", "-1", "1", "2", "3", "4", "5", "99999999999999999999", "1e39", "nan", "null", "[]", "x"]
+ODD = [
+    "",
+    "0",
+    "-1",
+    "1",
+    "2",
+    "3",
+    "4",
+    "5",
+    "99999999999999999999",
+    "1e39",
+    "nan",
+    "null",
+    "[]",
+    "x",
+]
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
@@ -177,7 +196,9 @@ def test_any_mutation_gives_scores_or_a_refusal(tmp_path_factory, text, data):
 
 
 def test_a_results_folder_is_checked_against_its_summary(tmp_path):
-    job = two_class_job(tmp_path, gaussians(300, True, 1), gaussians(300, False, 2), ["fisher", "qda"])
+    job = two_class_job(
+        tmp_path, gaussians(300, True, 1), gaussians(300, False, 2), ["fisher", "qda"]
+    )
     results = tmp_path / "results"
     with pytest.raises(UserError, match="cannot read the model"):
         load_models(results)

@@ -167,7 +167,8 @@ def test_rdataframe_defines_a_column_with_the_header(root, weight_files, tmp_pat
     script = """if True:
         import ROOT
         ROOT.gInterpreter.Declare('#include "folded.h"')
-        frame = ROOT.RDataFrame("events", "e.root").Define("s", "mva_folded::score(a, b, c, d, event)")
+        frame = ROOT.RDataFrame("events", "e.root")
+        frame = frame.Define("s", "mva_folded::score(a, b, c, d, event)")
         print(frame.AsNumpy(["s"])["s"].tolist())
     """
     write_tree(tmp_path / "e.root", columns)

@@ -145,7 +145,12 @@ VALUES = st.sampled_from(
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(
     st.sampled_from(list(TRANSLATIONS)),
-    st.lists(st.tuples(st.sampled_from(NAMES), VALUES | st.text(max_size=5)), max_size=3),
+    st.lists(
+        st.tuples(
+            st.sampled_from(NAMES.split()), st.sampled_from(VALUES.split()) | st.text(max_size=5)
+        ),
+        max_size=3,
+    ),
 )
 def test_any_string_is_translated_or_refused(kind, items):
     try:

@@ -1,5 +1,7 @@
 """Models of every kind, trained by the real TMVA, against the real Reader."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from mvatool.workflows.load import load, model_files
 from tests.interop import zoo
 
 EFFICIENCY = 0.62
+PLAIN_TREES = ("ada", "real_ada", "preselected", "cuts", "r2", "bagged_mean", "folds")
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +27,7 @@ def events():
     events["a"][:20] *= 5
     events["c"][20:40] *= 6
     events["a"][40] = events["n"][41] = np.nan
+    events["c"][42], events["c"][43] = np.inf, -np.inf
     events["event"] = np.arange(600) + np.repeat([0, 2**24, 2**25 + 77, 2**30], 150)
     return events
 
@@ -41,9 +45,10 @@ def test_matches_the_reader(name, files, events, responses, tmp_path):
     weightfile.save(load(files[name], EFFICIENCY), tmp_path / "copy.npz")
     model = load(tmp_path / "copy.npz")
     scores, expected = np.array(list(model.predict(events).values())), responses[name]
-    # Where a NaN reaches a transform or a network unchecked, TMVA's answer is an accident.
-    defined = model.task == "classification" or name.startswith(("r2", "bagged"))
-    rows = slice(None) if defined else np.isfinite(events["a"] + events["n"])
+    # What TMVA makes of infinity outside trees, and of NaN that it does not check, is an accident.
+    rows = np.isfinite(events["c"]) | (name in PLAIN_TREES)
+    if model.task != "classification" and name not in PLAIN_TREES:
+        rows &= np.isfinite(events["a"] + events["n"])
     assert np.ptp(expected[:, 50:]) > 1e-4
     tolerance = 5e-4 if "gauss" in name else 1e-5
     np.testing.assert_allclose(scores[:, rows], expected[:, rows], rtol=0, atol=tolerance)
@@ -70,3 +75,23 @@ def test_cross_validation_needs_its_folds_beside_it(files, tmp_path):
     alone.write_bytes(files["folds"].read_bytes())
     with pytest.raises(UserError, match=r"job_folds_fold1\.weights\.xml"):
         load(alone)
+
+
+def test_as_trained_gives_a_categorys_trees_their_own_variables(files, events, tmp_path, caplog):
+    member = ElementTree.parse(files["category"]).findall("Weights/SubMethod")[1]
+    member.tag = "MethodSetup"
+    (tmp_path / "member.xml").write_bytes(ElementTree.tostring(member))
+    inside = (np.abs(events["eta"]) > 0.5) & (events["eta"] < 1.5)
+    expected = load(tmp_path / "member.xml").predict(events)["m1"][inside]
+    as_trained = load(files["category"], as_trained=True).predict(events)["category"][inside]
+    np.testing.assert_array_equal(as_trained, expected)
+    assert not caplog.text
+    assert np.mean(load(files["category"]).predict(events)["category"][inside] != expected) > 0.5
+    assert "--as-trained" in caplog.text
+
+
+def test_as_trained_gives_an_old_dnn_its_activations(files, events, responses, tmp_path):
+    """DL and DNN store the same layers, but today's Reader gets only DL's right."""
+    (tmp_path / "dnn.xml").write_text(files["dl"].read_text().replace('"DL::', '"DNN::'))
+    scores = load(tmp_path / "dnn.xml", as_trained=True).predict(events)["dl"]
+    np.testing.assert_allclose(scores[50:], responses["dl"][0, 50:], atol=1e-5)

@@ -178,7 +178,7 @@ def _rewritten(predictor: Predictor, inputs: int) -> Predictor:
             trees = []
             for ends in zip(low, high, strict=True):
                 cuts = [
-                    (k, end[k], side == 1, 0.0)
+                    (int(k), end[k], side == 1, 0.0)
                     for side, end in enumerate(ends)
                     for k in np.flatnonzero(np.isfinite(end))
                 ]

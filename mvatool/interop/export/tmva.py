@@ -105,7 +105,7 @@ def _advice(inputs: Sequence[Input], markers: Array) -> list[str]:
         name = f"{each.name} (missing unless {each.present_if})" if each.present_if else each.name
         groups.setdefault(f"{marker:.9g}", []).append(name)
     return [
-        f"The file has no rule for missing values of these, which must be finite: {', '.join(names)}"
+        f"These have no rule for missing values, and must be finite: {', '.join(names)}"
         if marker == "nan"
         else f"The Reader refuses NaN. Pass {marker} for a missing value of: {', '.join(names)}"
         for marker, names in groups.items()

@@ -162,7 +162,8 @@ def _nodes(
     else:  # The transformed value would be rounded to float32, so the boundary lies half way.
         terms = [*mixing.matrix[variable], mixing.offset[variable] - (threshold + cut) / 2]
         plane = " ".join(f'fC{k}="{term:.17g}"' for k, term in enumerate(terms))
-        yield f'{start} NCoef="{len(terms)}" {plane} IVar="{len(terms) - 1}" Cut="0" res="0" nType="0">'
+        counts = f'NCoef="{len(terms)}" IVar="{len(terms) - 1}"'
+        yield f'{start} {counts} {plane} Cut="0" res="0" nType="0">'
     yield from _nodes(below, "l", depth + 1, factor, mixing)
     yield from _nodes(above, "r", depth + 1, factor, mixing)
     yield "</Node>"

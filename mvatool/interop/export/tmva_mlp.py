@@ -150,7 +150,8 @@ def _side_by_side(members: list[Layers], activation: str) -> Layers:
 
 def _steepness(markers: Array) -> Array:
     """A power of two that makes at least 2 * SATURATED of one float32 step from each marker."""
-    return np.minimum(4 * SATURATED / np.spacing(np.abs(markers)).astype(float), 2.0**126)
+    step: Array = np.spacing(np.abs(markers)).astype(float)
+    return np.minimum(4 * SATURATED / step, 2.0**126)
 
 
 def _front_of_tanh(markers: Array) -> Layers:
@@ -160,7 +161,7 @@ def _front_of_tanh(markers: Array) -> Layers:
     sign_and_value = _linear(
         np.vstack([np.diag(steep), same * TINY]), np.append(-steep * marker, none)
     )
-    # The two steps are equal unless the sign is 0. They come first, to cancel before a value is added.
+    # The two steps are equal unless the sign is 0. They cancel before a value is added.
     steps = np.kron([[2 * SATURATED, 0], [2 * SATURATED, 0], [0, 1]], same)
     half = np.diag(marker) * TINY / 2
     cleared = np.block([[-half, half, same], [same * TINY / 2, -same * TINY / 2, 0 * same]])

@@ -99,7 +99,7 @@ class OptionString:
         return [self._given[key][0] for key in found]
 
     def differs(self, how: str, unused: str = "") -> None:
-        """Say how our algorithm differs, and which of TMVA's options it therefore has no use for."""
+        """Say how our algorithm differs, and which options it therefore has no use for."""
         given = self.skip(unused)
         self.notes.append(f"{how}; not used: {', '.join(given)}" if given else how)
 

@@ -42,6 +42,8 @@ def read_bdt(setup: Setup) -> Predictor:
         response = Chain.of(total(ones, 0 * number, np.zeros(1)), Elementwise("tanh"))
     else:
         require(np.isfinite(weight).all(), "a boostWeight is not finite")
+        if not setup.flag("UseWeightedTrees", True) and np.ptp(weight):
+            weight = weight if setup.repeats_fault("ignores UseWeightedTrees=False") else ones
         shares = weight / weight.sum() if weight.sum() > np.finfo(float).eps else 0 * ones
         response = total(shares, 0 * number, np.zeros(1))
     if setup.task == "classification" and setup.flag("DoPreselection", False):

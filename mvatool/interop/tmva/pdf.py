@@ -69,7 +69,7 @@ def _spline(method: int, knots: Array, content: Array, x: Array) -> Array:
     """At `x`, and beyond the outer knots as the nearest piece goes on."""
     y, below = content.astype(float), _bin_of(knots, x)
     if len(y) < min(method + 1, 3):
-        return y[below]
+        return np.asarray(y[below])
     if method == 1:
         k = np.minimum(below, len(y) - 2)
         return np.asarray(y[k] + (x - knots[k]) * (y[k + 1] - y[k]) / (knots[k + 1] - knots[k]))

@@ -110,30 +110,34 @@ def _guarded(setup: Setup, method: Predictor) -> Predictor:
 
 
 def _category(setup: Setup, variables: list[Variable]) -> Predictor:
-    """Appends to `variables` each category's cut, and any spectators that its method reads."""
-    declared, flags, members = list(setup.variables), [], []
+    """Appends to `variables` any spectators that a member reads, and then each category's cut."""
+    if _is_transformed(setup):
+        raise unsupported("a Category with a VarTransform of its own; its members may have them")
     limit(len(setup.weights), MOST_MEMBERS, "categories")
-    for member in (Setup(element, setup.wishes) for element in setup.weights):
-        require(member.task == setup.task, "a category has another AnalysisType")
-        for each in member.variables:
-            if each.get("Expression") not in {known.get("Expression") for known in declared}:
-                declared.append(each)
-                variables.append(Variable(label(each), each.attrib["Expression"]))
-        rows = [position(declared, each.attrib["Expression"]) for each in member.variables]
-        first = list(range(len(rows)))
-        untransformed_trees = (
-            member.kind == "BDT" and member.element.find("Transformations/*") is None
-        )
-        fault = "gives these trees the Category's first variables instead of their own"
-        if untransformed_trees and rows != first and member.repeats_fault(fault):
-            rows = first
-        members.append(Chain.of(transforms.select(rows), _method(member)))
-    for member in map(Setup, setup.weights):
+    members = [Setup(element, setup.wishes) for element in setup.weights]
+    predictors = tuple(_member(member, setup, variables) for member in members)
+    flags = len(variables) + np.arange(len(members), dtype=np.int32)
+    for number, member in enumerate(members):
         cut = member.element.attrib["Cut"].strip() or "1"
-        flags.append(len(variables))
-        variables.append(Variable(f"in category {len(flags)}", f"({cut})>0.5"))
+        variables.append(Variable(f"in category {number + 1}", f"({cut})>0.5"))
     outside = np.full(len(setup.scores), 0.0 if setup.task == "classification" else np.nan)
-    return Regions(np.array(flags, np.int32), tuple(members), outside)
+    return Regions(flags, predictors, outside)
+
+
+def _member(member: Setup, category: Setup, variables: list[Variable]) -> Predictor:
+    require(member.task == category.task, "a category has another AnalysisType")
+    own, known = _variables(member), {variable.expr for variable in variables}
+    variables += [variable for variable in own if variable.expr not in known]
+    expressions = [variable.expr for variable in variables]
+    rows, first = [expressions.index(variable.expr) for variable in own], list(range(len(own)))
+    is_misread = member.kind == "BDT" and not _is_transformed(member) and rows != first
+    if is_misread and member.repeats_fault("gives these trees the Category's first variables"):
+        rows = first
+    return Chain.of(transforms.select(rows), _method(member))
+
+
+def _is_transformed(setup: Setup) -> bool:
+    return setup.element.find("Transformations/*") is not None
 
 
 def companions(text: str, path: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from mvatool.interop.source import limit
 from mvatool.model.predictor import require
 
 MOST_PASSES = 1000
+MOST_SMOOTHED_BINS = 5_000_000
 MOST_KERNELS = 20_000
 ADAPTIVE = 2
 RENORMALISED, MIRRORED = 2, 3
@@ -21,6 +22,7 @@ def smoothed(content: Array, least: int, most: int) -> Array:
         return content
     limit(most, MOST_PASSES, "smoothing passes")
     calls = [least] if least == most else [1] * _passes_by_error(content, least, most)
+    limit(sum(calls) * len(content), MOST_SMOOTHED_BINS, "bins times smoothing passes")
     for passes in calls:
         values = content.astype(float)
         for _ in range(passes):

@@ -19,6 +19,7 @@ from mvatool.model.linear import Affine
 from mvatool.model.predictor import Predictor, require
 from mvatool.model.transforms import QuantileMap
 
+NAMES = ("Normalize", "Decorrelation", "PCA", "Gauss", "Uniform")
 ALL_CLASSES = -1
 MOST_TRANSFORMS = 20
 ROUND = Elementwise("float32")
@@ -66,7 +67,7 @@ def _transforms(setup: Setup) -> list[Element]:
     found = [t for t in setup.element.findall("Transformations/*") if t.attrib["Name"] != "Id"]
     limit(len(found), MOST_TRANSFORMS, "transforms")
     for transform in found:
-        if transform.attrib["Name"] not in ("Normalize", "Decorrelation", "PCA", "Gauss"):
+        if transform.attrib["Name"] not in NAMES:
             raise unsupported(f"TMVA's transform '{transform.attrib['Name']}'")
     return found
 
