@@ -54,6 +54,7 @@ class _References(dict[int, Any]):
     def __init__(self, known: dict[int, Any]) -> None:
         super().__init__(known)
         self.skipped: list[tuple[range, Deferred]] = []
+        self.classes: set[str] = set()
         self.depth = 0  # of branches being parsed; the tree's own list of leaves is not needed
 
     def __contains__(self, position: Any) -> bool:
@@ -68,7 +69,7 @@ class _Deferring:
     """Stands in for the model of a class of branches."""
 
     def __init__(self, classname: str, model: Any) -> None:
-        self._classname, self._model, self._is_first = classname, model, True
+        self._classname, self._model = classname, model
 
     def read(
         self, chunk: Any, cursor: Any, context: Any, *files_and_parent: Any, **more: Any
@@ -87,7 +88,8 @@ class _Deferring:
             return branch
 
         # The first is parsed, so that uproot can still find that the file has its own definition.
-        first, self._is_first = self._is_first, False
+        first = self._classname not in references.classes
+        references.classes.add(self._classname)
         data = memoryview(chunk.raw_data)[start - chunk.start :]
         if first or references.depth or not (plain := _peek(data, self._classname)):
             return parse(cursor, context)

@@ -67,7 +67,7 @@ class Befriended(Ntuple):
     def _faults(
         self, branches: Sequence[str], find: Callable[[Ntuple, list[str]], dict[str, str]]
     ) -> dict[str, str]:
-        faults = {}
+        faults: dict[str, str] = {}
         for home in (self._main, *(friend for _, friend in self._friends)):
             own = self._own(home, branches)
             found = find(home, list(own.values()))

@@ -54,7 +54,7 @@ def choose_variables(plan: Plan) -> Choice:
         values = np.concatenate(by_sample)
         sentinel = _sentinel(values)
         by_sample = [np.where(own == sentinel, np.nan, own) for own in by_sample]
-        variable, digest = replace(variable, missing=sentinel), hashlib.sha256(values).digest()
+        variable, digest = replace(variable, missing=sentinel), hashlib.sha256(values.data).digest()
         reason = "as duplicates" if digest in seen else None
         if reason := _why_useless(by_sample, plan) or reason:
             if not variable.name.startswith("Length$"):  # mostly the same as a counter
