@@ -25,18 +25,28 @@ def search(tmp_path_factory):
         yield folder, summary, shapes["bdt"]
 
 
-def plain_yields(sample):
+def events_of(sample):
     with uproot.open(SAMPLE_DATA / f"{sample}.root") as file:
-        events = file["Events"].arrays(["lep_pt", "Jet_pt", "Jet_eta", "genWeight", "puWeight"])
-    factor, yields = 1000 * CROSS_SECTIONS[sample] / sum(events.genWeight.tolist()), Counter()
-    for event in events.tolist():
+        return (
+            file["Events"].arrays(filter_name=["lep_pt", "Jet_pt", "Jet_eta", "*Weight"]).tolist()
+        )
+
+
+def is_selected(event, scale=1):
+    jets = zip(event["Jet_pt"], event["Jet_eta"], strict=True)
+    return event["lep_pt"] > 25 and any(pt * scale > 30 and abs(eta) < 2.4 for pt, eta in jets)
+
+
+def plain_yields(sample):
+    events, yields = events_of(sample), Counter()
+    factor = 1000 * CROSS_SECTIONS[sample] / sum(event["genWeight"] for event in events)
+    for event in events:
         for suffix, scale, pileup in (
             ("", 1, True),
             ("__jesUp", 1.03, True),
             ("__puOff", 1, False),
         ):
-            jets = zip(event["Jet_pt"], event["Jet_eta"], strict=True)
-            if event["lep_pt"] > 25 and any(pt * scale > 30 and abs(eta) < 2.4 for pt, eta in jets):
+            if is_selected(event, scale):
                 yields[suffix] += factor * event["genWeight"] * (event["puWeight"] if pileup else 1)
     return yields
 
@@ -76,7 +86,7 @@ def test_templates_hold_the_unseen_scores_within_the_limits(search):
 def test_unblinded_data_is_counted_once_and_not_varied(search, tmp_path):
     templates(SEARCH, tmp_path / "open.root", results=search[0], settings=["report.unblind=true"])
     with uproot.open(tmp_path / "open.root") as shapes:
-        assert shapes["bdt/data"].values().sum() == search[1]["samples"]["data"]["events"]
+        assert shapes["bdt/data"].values().sum() == sum(map(is_selected, events_of("data")))
         assert shapes.keys(filter_name="data__*") == []
 
 
