@@ -14,8 +14,8 @@ GAP_ERRORS = 3
 OVERCONFIDENT_SLOPE = 0.5
 # A validation loss that ends this far above its minimum, relatively, has clearly turned up.
 LOSS_RISE = 0.05
-# SciPy counts paths exactly up to the first size, and sums a series that is slow past the second.
-EXACT_EVENTS, SERIES_EVENTS = 10_000, 20_000
+# Past this size SciPy's p-value is slow to compute, and the limiting one agrees with it.
+EXACT_EVENTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ def kolmogorov_smirnov(
     """Unbinned. The p-value is that of samples with the effective numbers of events."""
     if min(first_weight.sum(), second_weight.sum()) <= 0:
         return KsTest(np.nan, np.nan)
-    unweighted = not (np.ptp(first_weight) or np.ptp(second_weight))
-    if unweighted and max(len(first), len(second)) <= EXACT_EVENTS:
+    one, other = effective_count(first_weight), effective_count(second_weight)
+    events = one * other / (one + other)
+    if events <= EXACT_EVENTS and not (np.ptp(first_weight) or np.ptp(second_weight)):
         from scipy.stats import ks_2samp
 
         exact = ks_2samp(first, second)
@@ -73,15 +74,6 @@ def kolmogorov_smirnov(
     steps = np.append(first_weight / first_weight.sum(), -second_weight / second_weight.sum())
     last_of_ties = np.diff(values[order]) > 0
     distance = np.abs(steps[order].cumsum()[:-1]).max(where=last_of_ties, initial=0)
-    one, other = effective_count(first_weight), effective_count(second_weight)
-    return KsTest(distance, _tail(distance, max(1, round(one * other / (one + other)))))
-
-
-def _tail(distance: float, events: int) -> float:
-    if events <= SERIES_EVENTS:
-        from scipy.stats import kstwo
-
-        return float(kstwo.sf(distance, events))
     # The limiting distribution, with a shift that leaves an error of order 1 / events.
     root = np.sqrt(events)
-    return float(kolmogorov(root * distance + 1 / (6 * root)))
+    return KsTest(distance, kolmogorov(root * distance + 1 / (6 * root)) if distance else 1.0)

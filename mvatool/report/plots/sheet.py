@@ -31,6 +31,7 @@ SIZES = {
     "figure.autolayout": False,
     "savefig.bbox": "standard",
     "font.size": 11,
+    "text.hinting": "no_hinting",
     "axes.labelsize": 12,
     "axes.titlesize": 12,
     "axes.labelpad": 4,

@@ -58,9 +58,9 @@ class Study:
     def side(self, mask: Array, weight: Array, *, grouped: bool = True) -> Side:
         events, rows = self.dataset.events, np.flatnonzero(mask)
         truth = Truth(events.label[rows], weight[rows], len(self.dataset.classes))
-        if grouped:
-            keys, event = np.unique(events.key[rows], return_inverse=True)
-            truth = replace(truth, event=event) if LEAST_KEYS <= len(keys) < len(rows) else truth
+        keys = events.key[rows]
+        if grouped and LEAST_KEYS <= 1 + np.count_nonzero(np.diff(np.sort(keys))) < len(rows):
+            truth = replace(truth, event=np.unique(keys, return_inverse=True)[1])
         return Side(rows, truth)
 
     def by_sample(self, mask: Array, values: Array | None = None) -> Array:
