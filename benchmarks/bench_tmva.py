@@ -18,7 +18,7 @@ from benchmarks.harness import MVATOOL, Row, process_seconds, seconds, synthetic
 from mvatool.workflows.export import export
 from mvatool.workflows.load import load
 
-EVENTS, TRAINING_EVENTS, BASKET = 1_200_000, 4000, 50_000
+EVENTS, TRAINING_EVENTS, BASKET = 1_000_000, 4000, 50_000
 
 
 def write(path, x):

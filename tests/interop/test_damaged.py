@@ -19,7 +19,8 @@ from mvatool.workflows.load import load, load_models, model_files
 from tests.toys import REPOSITORY, gaussians, two_class_job
 
 VARIABLES = """<Variables NVar="2">
-<Variable VarIndex="0" Expression="a" Label="a"/><Variable VarIndex="1" Expression="2*b" Label="b2"/>
+<Variable VarIndex="0" Expression="a" Label="a"/>
+<Variable VarIndex="1" Expression="2*b" Label="b2"/>
 </Variables>"""
 NORMALISE = """<Transformations><Transform Name="Normalize"><Class><Ranges>
 <Range Min="-1" Max="1"/><Range Min="0" Max="4"/></Ranges></Class></Transform></Transformations>"""

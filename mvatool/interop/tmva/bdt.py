@@ -4,6 +4,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from mvatool.errors import UserError
 from mvatool.events import Array
 from mvatool.interop.source import unsupported
 from mvatool.interop.tmva.document import Setup, child
@@ -18,6 +19,7 @@ from mvatool.threads import blocks
 BOOST_TYPES = ("adaboost", "realadaboost", "adacost", "bagging", "regboost", "adaboostr2", "grad")
 # Each Fisher cut is one more input of the forest, so trees that have them are scored in groups.
 TREES_PER_GROUP = 32
+JUST_ABOVE_ZERO = float(np.finfo(np.float32).smallest_subnormal)
 
 
 def read_bdt(setup: Setup) -> Predictor:
@@ -62,7 +64,7 @@ def _leaf_attribute(setup: Setup, boost: str) -> str:
 def _weighted_sum(
     trees: list[Element], inputs: int, leaf: str, factor: Array, output: Array, base: Array
 ) -> Predictor:
-    oblique = any(tree.find(".//Node[@fC0]") is not None for tree in trees)
+    oblique = any(node.get("fC0") for tree in trees for node in tree.iter())
     groups = []
     for group in blocks(len(trees), TREES_PER_GROUP if oblique else len(trees)):
         planes: list[list[float]] = []
@@ -91,20 +93,26 @@ def _tree(root: Element, inputs: int, leaf: str, scale: float, planes: list[list
             rows.append((-1, 0.0, 0, 0, _leaf_value(given, leaf)))
             continue
         variable, cut = int(given["IVar"]), float(given["Cut"])
-        if coefficients := int(given.get("NCoef", 0)):
-            require(coefficients == inputs + 1, "a Fisher cut has the wrong number of terms")
-            planes.append([float(given[f"fC{k}"]) for k in range(coefficients)])
-            planes[-1][-1] -= float(np.float32(cut))
-            variable, cut = inputs + len(planes) - 1, float(np.finfo(np.float32).smallest_subnormal)
-        else:
-            require(0 <= variable < inputs, "a tree cuts on a variable that does not exist")
-        sides = {each.get("pos"): each for each in node}
-        require(len(node) == 2 and sides.keys() == {"l", "r"}, "a node lacks a child")
-        rows.append((variable, cut, len(nodes), len(nodes) + 1, 0.0))
-        nodes += (sides[side] for side in ("lr" if int(given["cType"]) else "rl"))
+        if int(given.get("NCoef", 0)):
+            planes.append(_plane(given, inputs))
+            variable, cut = inputs + len(planes) - 1, JUST_ABOVE_ZERO
+        elif not 0 <= variable < inputs:
+            raise UserError(f"a tree cuts on a variable that does not exist (IVar={variable})")
+        sides = [each.get("pos") for each in node]
+        require(sides in (["l", "r"], ["r", "l"]), "a node lacks a child")
+        first_is_above = (sides[0] == "r") == bool(int(given["cType"]))
+        below, at_or_above = len(nodes) + first_is_above, len(nodes) + 1 - first_is_above
+        rows.append((variable, cut, below, at_or_above, 0.0))
+        nodes += node
     variables, cuts, left, right, value = zip(*rows, strict=True)
     values = np.array(value, np.float32).astype(float) * scale
     return Tree(variables, at_least(cuts), np.zeros(len(rows), bool), left, right, values)
+
+
+def _plane(given: dict[str, str], inputs: int) -> list[float]:
+    require(int(given["NCoef"]) == inputs + 1, "a Fisher cut has the wrong number of terms")
+    *slopes, offset = (float(given[f"fC{k}"]) for k in range(inputs + 1))
+    return [*slopes, offset - float(np.float32(float(given["Cut"])))]
 
 
 def _leaf_value(given: dict[str, str], leaf: str) -> float:
