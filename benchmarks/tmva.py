@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ WORKER = Path(__file__).with_name("tmva_worker.py")
 class Trained:
     weights: Path
     seconds: float  # TMVA's own measure of the training alone
+    auc: float  # on the test events, with `test`; 0 without, and for Cuts
 
 
 def environment():
@@ -38,14 +40,29 @@ def _ask(action, requests):
         return json.loads(exchange.read_text())
 
 
+def tutorial_methods():
+    """Each method of TMVA's classification tutorial, as `training` takes them."""
+    source = root_python().parents[1] / "tutorials/machine_learning/TMVAClassification.C"
+    text = source.read_text()
+    booked = re.findall(
+        r'BookMethod\( *dataloader, TMVA::Types::k(\w+), "(\w+)",\s*"([^"]*)"', text
+    )
+    deep = text[text.index("TString layoutString") : text.index('if (Use["DNN_GPU"])')]
+    layout, *strategy, first, second = re.findall(r'"(\w[^"]*=[^"]*|!H[^"]*)"', deep)
+    booked.append(
+        ("DL", "DNN_CPU", f"{first}{second}:{layout}:{''.join(strategy)}:Architecture=CPU")
+    )
+    return {name: (kind, options) for kind, name, options in booked}
+
+
 def training(folder, classes, variables, methods, **settings):
     """One Factory's work, for `train`.
 
     `classes` maps "Signal", "Background" or other names to (file, tree), and `methods` maps names
     to (TMVA's type, option string). A Category has, in place of the string, a list of (cut,
     variables, type, option string). Settings: `analysis` (Classification, Multiclass, Regression),
-    `targets`, `spectators`, `weight`, `split` (the DataLoader's options) and `cross_validation`
-    (the options of TMVA::CrossValidation, which then replaces the Factory).
+    `targets`, `spectators`, `weight`, `split` (the DataLoader's options), `test` (also test and
+    evaluate) and `cross_validation` (the options of TMVA::CrossValidation, in the Factory's place).
     """
     defaults = {
         "analysis": "Classification",
@@ -53,6 +70,7 @@ def training(folder, classes, variables, methods, **settings):
         "spectators": [],
         "weight": "",
         "split": "",
+        "test": False,
         "cross_validation": "",
     }
     given = {"folder": folder, "classes": classes, "variables": variables, "methods": methods}
@@ -62,7 +80,7 @@ def training(folder, classes, variables, methods, **settings):
 def train(*trainings):
     """Each method's `Trained`, by name. All run in one process, since ROOT starts slowly."""
     answers = _ask("train", trainings)
-    return {name: Trained(Path(path), time) for each in answers for name, path, time in each}
+    return {name: Trained(Path(path), *rest) for each in answers for name, path, *rest in each}
 
 
 def read(*questions, signal_efficiency=0.0):

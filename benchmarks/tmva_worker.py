@@ -33,10 +33,10 @@ def train(request):
 
     options = f"Silent:!DrawProgressBar:Transformations=I:AnalysisType={request['analysis']}"
     run = cross_validate if request["cross_validation"] else train_once
-    seconds = run(loader, options, request)
+    measured = run(loader, options, request)
     folder = Path("dataset/weights").absolute()
     return [
-        (name, str(folder / f"job_{name}.weights.xml"), seconds.get(name, 0.0))
+        (name, str(folder / f"job_{name}.weights.xml"), *measured.get(name, (0, 0)))
         for name in request["methods"]
     ]
 
@@ -53,8 +53,16 @@ def train_once(loader, options, request):
             member_type = getattr(TMVA.Types, f"k{member}")
             booked[name].AddMethod(ROOT.TCut(cut), variables, member_type, f"m{number}", text)
     factory.TrainAllMethods()
-    # The factory has by now replaced each method by one read back from its weight file.
-    return {name: training_seconds(f"dataset/weights/job_{name}.weights.xml") for name in booked}
+    areas = {}
+    if request["test"]:
+        factory.TestAllMethods()
+        factory.EvaluateAllMethods()
+        ranking = (name for name, (kind, _) in request["methods"].items() if kind != "Cuts")
+        areas = {name: factory.GetROCIntegral(loader, name) for name in ranking}
+    return {
+        name: (training_seconds(f"dataset/weights/job_{name}.weights.xml"), areas.get(name, 0))
+        for name in booked
+    }
 
 
 def training_seconds(path):

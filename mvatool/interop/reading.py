@@ -1,5 +1,6 @@
 """Recognise another tool's model by its content, and read it."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,12 +20,18 @@ MALFORMED = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError
 
 @contextmanager
 def _reading(path: Path) -> Iterator[str]:
+    # Looking for cycles among a large file's nodes would take a quarter of the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
     with located(str(path)), np.errstate(all="ignore"):
         try:
             yield read_text(path)
         except MALFORMED as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
             raise UserError(f"the model is damaged ({cause})") from error
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 def read_model(path: Path, wishes: Wishes) -> Model:

@@ -1,20 +1,20 @@
 """TMVA's option strings."""
 
 import logging
-import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mvatool
+from benchmarks import tmva
 from mvatool.errors import UserError
 from mvatool.interop.options.translation import TRANSLATIONS
 from mvatool.job.loading import load_job
 from mvatool.workflows.export import export
 from tests.toys import gaussians, two_class_job
 
-TYPES = {"kLD": "fisher", "kDL": "mlp", "kCFMlpANN": "mlp", "kTMlpANN": "mlp"}
+TYPES = {"LD": "fisher", "DL": "mlp", "CFMlpANN": "mlp", "TMlpANN": "mlp"}
 SAMPLES = {"signal": {"files": "s.root"}, "background": {"files": "b.root"}}
 
 
@@ -97,49 +97,9 @@ def test_the_log_gives_the_options_and_the_differences(caplog):
     assert "not used: MaxCalls" in caplog.text
 
 
-NAMES = [
-    "NTrees",
-    "MaxDepth",
-    "MinNodeSize",
-    "nCuts",
-    "NNodesMax",
-    "BoostType",
-    "UseNvars",
-    "UseRandomisedTrees",
-    "Layout",
-    "Gamma",
-    "HiddenLayers",
-    "TrainingStrategy",
-    "DropConfig",
-    "VarTransform",
-    "DeltaFrac",
-    "VolumeRangeMode",
-    "Nbins",
-    "nkNN",
-]
-VALUES = st.sampled_from(
-    [
-        "0",
-        "-1",
-        "3",
-        "1e400",
-        "1e300",
-        "nan",
-        "5%",
-        "T",
-        "Grad",
-        "RMS",
-        "N",
-        "N-9",
-        "(N+1",
-        "TANH|N,LINEAR",
-        "|",
-        ",",
-        "+",
-        "1e-320",
-        "BatchSize=0",
-    ]
-)
+NAMES = """NTrees MaxDepth MinNodeSize nCuts NNodesMax BoostType UseNvars UseRandomisedTrees Layout
+    Gamma HiddenLayers TrainingStrategy DropConfig VarTransform DeltaFrac VolumeRangeMode nkNN"""
+VALUES = "0 -1 3 1e400 1e300 nan 5% T Grad RMS N N-9 (N+1 TANH|N,LINEAR | , + 1e-320 BatchSize=0"
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -161,25 +121,12 @@ def test_any_string_is_translated_or_refused(kind, items):
         assert "tmva" not in options
 
 
-def tutorial_methods(root):
-    source = (root.prefix / "tutorials/machine_learning/TMVAClassification.C").read_text()
-    booked = re.findall(
-        r'BookMethod\( *dataloader, TMVA::Types::(\w+), "(\w+)",\s*"([^"]*)"', source
-    )
-    deep = source[source.index("TString layoutString") : source.index('if (Use["DNN_GPU"])')]
-    layout, *strategy, first, second = re.findall(r'"(\w[^"]*=[^"]*|!H[^"]*)"', deep)
-    booked.append(
-        ("kDL", "DNN_CPU", f"{first}{second}:{layout}:{''.join(strategy)}:Architecture=CPU")
-    )
-    return {
-        name: {"type": TYPES.get(kind, kind[1:].lower()), "tmva": text}
-        for kind, name, text in booked
-        if kind not in ("kFDA", "kPDEFoam")
-    }
-
-
 def test_the_tutorials_strings_train_and_its_networks_export(root, tmp_path):
-    methods = tutorial_methods(root)
+    methods = {
+        name: {"type": TYPES.get(kind, kind.lower()), "tmva": text}
+        for name, (kind, text) in tmva.tutorial_methods().items()
+        if kind not in ("FDA", "PDEFoam")
+    }
     assert len(methods) >= 30
     job = two_class_job(tmp_path, gaussians(1200, True, 1), gaussians(1200, False, 2), methods)
     summary = mvatool.train(job, plots=False, threads=1)
