@@ -73,10 +73,11 @@ class Scorer:
     @cached_property
     def outputs(self) -> list[Output]:
         """The nominal ones first."""
-        varied = {f"__{name}": changes for name, changes in self.variations.items()}
+        varied: dict[str, Mapping[str, str]] = {"": {}}
+        varied |= {f"__{name}": changes for name, changes in self.variations.items()}
         return [
             output
-            for suffix, changes in ({"": {}} | varied).items()
+            for suffix, changes in varied.items()
             for model in self.models
             for output in self._outputs_of(model, suffix, changes)
         ]
@@ -223,8 +224,9 @@ class Evaluation:
             for output, step in self._nominal()
             for variable, place in zip(output.model.variables, step.places, strict=True)
         }
-        rows = {name: self.tables[table][row] for name, (table, row) in places.items()}
-        return +Counter({name: int(np.count_nonzero(np.isnan(x))) for name, x in rows.items()})
+        rows = {text: self.tables[table][row] for text, (table, row) in places.items()}
+        with_gaps = {text: x for text, x in rows.items() if np.isnan(x.max(initial=0))}
+        return Counter({text: int(np.isnan(x).sum()) for text, x in with_gaps.items()})
 
     def rescues(self) -> Counter[tuple[str, str]]:
         """How often ROOT's rescues were used, in the view that needed each most."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mvatool.errors import UserError
+from mvatool.model.model import Model
 from mvatool.model.scale import Scale
 from mvatool.model.scorer import Scorer, refuse_repeated
 from mvatool.ntuple import BadFileError, Source, expand_paths, friend_source
@@ -97,17 +98,21 @@ def _scoring(request: Request, analysis: "Analysis | None") -> Scoring:
         scorer = replace(scorer, models=models, variations=analysis.variations)
     scorer.check()
     for model in scorer.models:
-        if reached := scale.efficiencies(model):
-            mean = sum(reached) / len(reached)
-            level = (
-                logging.WARNING
-                if abs(mean - (scale.signal_efficiency or 0)) > 0.01
-                else logging.INFO
-            )
-            log.log(level, "%s: the nearest cut keeps %.1f%% of the signal", model.name, 100 * mean)
+        _remark_on(model, scorer)
     scoring = Scoring(scorer, request.keep, analysis)
     refuse_repeated(scoring.columns)
     return scoring
+
+
+def _remark_on(model: Model, scorer: Scorer) -> None:
+    wanted = scorer.scale.signal_efficiency
+    if wanted and (each := scorer.scale.efficiencies(model)):
+        reached = sum(each) / len(each)
+        level = logging.WARNING if abs(reached - wanted) > 0.01 else logging.INFO
+        log.log(level, "%s: the nearest cut keeps %.1f%% of the signal", model.name, 100 * reached)
+    for name in model.parameters:
+        if name not in {*scorer.at, *model.definitions.define}:
+            log.info("without --at, %s takes its parameter '%s' from the input", model.name, name)
 
 
 def _source(path: str, request: Request, analysis: "Analysis | None") -> Source:

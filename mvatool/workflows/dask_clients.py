@@ -26,7 +26,7 @@ JOB_SIZES = {"slurm": {"memory": "4GB"}, "htcondor": {"memory": "4GB", "disk": "
 # Dask always starts an HTTP server. Ours are on loopback and serve nothing.
 LOOPBACK = "127.0.0.1"
 HTTP_ADDRESS = f"{LOOPBACK}:0"
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     # Shared arguments travel through the scheduler on purpose, so that they outlive any worker.
@@ -131,7 +131,7 @@ def _job_queue(kind: str, job: Any, processes: int, threads: int, security: Any)
 def _job_class(kind: str, refusals: list[str]) -> Any:
     """dask-jobqueue would only log a refused job, and leave us waiting for its worker."""
 
-    class Job(JOB_QUEUES[kind].job_cls):  # type: ignore[name-defined, misc]
+    class Job(JOB_QUEUES[kind].job_cls):  # type: ignore[misc]
         async def start(self) -> None:
             try:
                 await super().start()

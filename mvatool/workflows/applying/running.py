@@ -70,7 +70,7 @@ def write_targets(
         cluster = stack.enter_context(
             open_cluster(request.cluster, request.workers, request.threads)
         )
-        if not cluster.remote and cluster.threads > 1 and files >= 2 * cluster.threads:
+        if not cluster.remote and _wants_a_thread_per_file(targets, cluster.threads):
             pool = ThreadPoolExecutor(cluster.threads)
             stack.callback(pool.shutdown, cancel_futures=True)
             stack.callback(meter.abandoned.set)
@@ -90,6 +90,16 @@ def write_targets(
             if len(groups) > 1:
                 list(own)  # those that a failure left unread
         return outcomes
+
+
+def _wants_a_thread_per_file(targets: list[Target], threads: int) -> bool:
+    """Otherwise threads share each file. Small ones are mostly Python, which threads slow down."""
+    sizes = [_size(piece.source) for target in targets for piece in target.pieces]
+    return (
+        threads > 1
+        and len(sizes) >= 2 * threads
+        and sum(sizes) >= len(sizes) * SMALLEST_PIECE_BYTES
+    )
 
 
 def _counted(results: Iterator[Any], count: Callable[[], None]) -> Iterator[Any]:

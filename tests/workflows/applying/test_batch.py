@@ -100,6 +100,18 @@ def test_dask_on_slurm_equals_one_process(cli, bdt, inputs, large):
     assert not list(Path().rglob(".*"))
 
 
+def test_an_existing_scheduler_is_used_by_its_address(bdt, inputs):
+    from distributed import LocalCluster
+
+    loopback = {"dashboard_address": "127.0.0.1:0"}
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": loopback}
+    with LocalCluster(n_workers=1, threads_per_worker=2, **settings) as cluster:
+        os.chdir("in")  # The worker stays where it is.
+        apply(bdt, ["*.root"], "../dask.root", cluster=cluster.scheduler_address)
+    apply(bdt, ["*.root"], "../one.root")
+    assert_same("../one.root", "../dask.root")
+
+
 def test_local_workers_equal_one_process(cli, bdt, inputs, large):
     Path("in/2.root").write_bytes(b"junk")
     files = ["in/*.root", large]

@@ -15,7 +15,15 @@ import mvatool
 from mvatool import UserError
 from mvatool.ntuple import read_provenance
 from mvatool.workflows.apply import apply
+from mvatool.workflows.applying import running
 from tests.toys import gaussians, read_tree, write_tree
+
+
+@pytest.fixture(params=[1, 2])
+def threads(request, monkeypatch):
+    """With two, even these small files get a thread each, and the largest is split."""
+    monkeypatch.setattr(running, "SMALLEST_PIECE_BYTES", 1000)
+    return request.param
 
 
 def joined(files):
@@ -46,7 +54,6 @@ def damage_halfway(path):
         file.write(b"\xff" * 100)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("suffix", ["root", "csv", "parquet"])
 def test_one_output_has_a_row_for_each_entry_in_order(
     results, bdt, fisher, inputs, suffix, threads
@@ -62,7 +69,6 @@ def test_one_output_has_a_row_for_each_entry_in_order(
     assert not list(Path().glob(".*"))
 
 
-@pytest.mark.parametrize("threads", [1, 2])
 def test_a_file_for_each_input(bdt, inputs, threads):
     apply(bdt, ["in/*.root"], "out/{parent}/{stem}.mva.root", threads=threads)
     for name, columns in inputs.items():
@@ -72,8 +78,8 @@ def test_a_file_for_each_input(bdt, inputs, threads):
 
 
 @pytest.mark.parametrize("others", [[], ["in/0.root"] * 3])
-def test_threads_change_nothing_in_a_large_file(bdt, large, inputs, others):
-    apply(bdt, [large, *others], "out.root", threads=2, mapping={"c": "Entry$ % 3"})
+def test_threads_change_nothing_in_a_large_file(bdt, large, inputs, others, threads):
+    apply(bdt, [large, *others], "out.root", threads=threads, mapping={"c": "Entry$ % 3"})
     events = read_tree(large, "events") | {"c": np.arange(400_000) % 3}
     np.testing.assert_array_equal(read_tree("out.root")["bdt"][:400_000], scores(bdt, events))
 
@@ -176,7 +182,6 @@ def test_two_models_of_one_name_are_refused(results, bdt, inputs):
         apply(results, ["in/0.root"], "out.root", others=[bdt])
 
 
-@pytest.mark.parametrize("threads", [1, 2])
 def test_a_bad_file_fails_alone(bdt, inputs, threads):
     Path("in/1.root").write_bytes(b"")
     damage_halfway("in/2.root")
@@ -186,7 +191,6 @@ def test_a_bad_file_fails_alone(bdt, inputs, threads):
     assert len(apply(bdt, ["in/*.root"], "skip/{stem}.root", skip_bad_files=True)) == 3
 
 
-@pytest.mark.parametrize("threads", [1, 2])
 def test_a_file_that_goes_bad_halfway_is_left_out_whole_or_stops_the_run(bdt, inputs, threads):
     damage_halfway("in/2.root")
     with pytest.raises(UserError, match=r"2\.root"):
