@@ -30,7 +30,7 @@ class Index(NamedTuple):
     leaves: Array  # (leaves, dimensions, LEAF) float32
     lower: Array  # (dimensions, leaves padded with infinity to a multiple of LEAF) float32
     upper: Array
-    count: Array  # (leaves * LEAF,) int32: the events that each point stands for
+    events: Array  # (leaves * LEAF,) int32: how many each point stands for
     values: Array  # (rows, leaves * LEAF) float32
 
 
@@ -40,7 +40,7 @@ class Scratch(NamedTuple):
     gap: Array  # the distance to each leaf's box
     distance: Array  # these three describe the points collected so far
     point: Array
-    count: Array
+    events: Array
     held: Array  # how many those are
     room: Array  # how many there may be before the reach shrinks
     reach: Array
@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
 
 def scratch_for(index: Index) -> Scratch:
     # All the points may be equally far, but only the pages that are written to take up memory.
-    collected = (np.empty((TOGETHER, len(index.count)), kind) for kind in ("f4", "i4", "i4"))
+    collected = (np.empty((TOGETHER, len(index.events)), kind) for kind in ("f4", "i4", "i4"))
     single = (np.empty(TOGETHER, kind) for kind in ("i8", "i8", "f4", "u8"))
     gap = np.empty((TOGETHER, index.lower.shape[1]), np.float32)
     return Scratch._make([gap, *collected, *single, np.empty(LEAF, np.float32)])
@@ -114,7 +114,7 @@ def _first_reach(index: Index, event: Array, k: int, box: bool, s: Scratch, e: i
         leftwards = right == last or (left > 0 and gap[left - 1] < gap[right + 1])
         leaf = left - 1 if leftwards else right + 1
         left, right = min(left, leaf), max(right, leaf)
-    return _distance_holding(s.distance[e], s.count[e], s.held[e], k, k // 4)  # type: ignore[no-any-return]
+    return _distance_holding(s.distance[e], s.events[e], s.held[e], k, k // 4)  # type: ignore[no-any-return]
 
 
 @inner(allocates=False)
@@ -146,8 +146,8 @@ def _collect(index: Index, leaf: int, event: Array, box: bool, s: Scratch, e: in
         lane = uint64(lowest_bit(near))
         near &= near - uint64(1)
         point = uint64(leaf * LEAF) + lane
-        count = max(index.count[point] - (s.leaf[lane] == 0), 0)
-        s.distance[e, held], s.point[e, held], s.count[e, held] = s.leaf[lane], point, count
+        count = max(index.events[point] - (s.leaf[lane] == 0), 0)
+        s.distance[e, held], s.point[e, held], s.events[e, held] = s.leaf[lane], point, count
         held += uint64(count > 0)
         events += count
     s.held[e] = held
@@ -156,7 +156,7 @@ def _collect(index: Index, leaf: int, event: Array, box: bool, s: Scratch, e: in
 
 @inner(allocates=False)
 def _shrink(s: Scratch, e: int, k: int, slack: int) -> None:
-    distance, point, count, kept = s.distance[e], s.point[e], s.count[e], uint64(0)
+    distance, point, count, kept = s.distance[e], s.point[e], s.events[e], uint64(0)
     reach = _distance_holding(distance, count, s.held[e], k, slack)
     for j in range(s.held[e]):
         at = uint64(j)
@@ -196,7 +196,7 @@ def _distance_holding(distance: Array, count: Array, held: int, k: int, slack: i
 
 @inner(allocates=False)
 def _add_up(index: Index, s: Scratch, e: int, taper: float, sums: Array) -> None:
-    distance, point, count = s.distance[e], s.point[e], s.count[e]
+    distance, point, count = s.distance[e], s.point[e], s.events[e]
     slope = taper / s.reach[e] if s.reach[e] > 0 else 0.0
     for row in range(len(sums)):
         values, total = index.values[row], 0.0

@@ -11,7 +11,7 @@ from mvatool.model.points import coordinates
 from mvatool.model.predictor import Predictor
 from mvatool.threads import blocks
 
-SPREAD_SAMPLE = 256
+SPREAD_SAMPLE = 128
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from mvatool.methods.cloud import Cloud
 from mvatool.methods.metric import MetricOptions, fit_metric
 from mvatool.methods.transforms import location_and_scale
 from mvatool.methods.tuning import JUDGING_EVENTS, descend, for_task, loss_of, thinned
-from mvatool.methods.units import density_metric, spike_warnings
+from mvatool.methods.units import ShortTails, check_has_density, linear_metric, spike_warnings
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.kernel_sum import NARROWEST, WIDEST, Parzen
@@ -77,10 +77,31 @@ class Kernels:
 
 
 def fit(train: Events, validation: Events, options: KdeOptions, context: Context) -> Fit:
-    if context.task == "density":
-        metric, log_jacobian = density_metric(options.metric, train, context)
-    else:
-        metric, log_jacobian = fit_metric(options.metric, train, context), 0.0
+    if context.task != "density":
+        metric = fit_metric(options.metric, train, context)
+        return _fit_kernels(train, validation, (metric, 0.0), options, context)
+    check_has_density(train, context)
+    if options.metric != "learned":
+        linear = linear_metric(options.metric, train, context)
+        return _fit_kernels(train, validation, linear, options, context)
+    tails = ShortTails.of(thinned(train, JUDGING_EVENTS, context))
+    both = tails.mapped(train.joined(validation))
+    learned, judging = both.take(slice(len(train))), both.take(slice(len(train), None))
+    in_u = _fit_kernels(
+        learned, judging, linear_metric("learned", learned, context), options, context
+    )
+    held_out = in_u.held_out + tails.log_slope.predict(validation.x).sum(axis=0)
+    return replace(in_u, predictor=tails.in_own_units(in_u.predictor), held_out=held_out)
+
+
+def _fit_kernels(
+    train: Events,
+    validation: Events,
+    coordinates: tuple[Predictor, float],
+    options: KdeOptions,
+    context: Context,
+) -> Fit:
+    metric, log_jacobian = coordinates
 
     def kernels_on(events: Events) -> Kernels:
         cloud, given = Cloud.of(events, metric, options.max_events, context), options.bandwidth

@@ -12,11 +12,13 @@ from mvatool.methods.transforms import gauss, standardise
 from mvatool.methods.tuning import thinned
 from mvatool.model.combinations import Chain
 from mvatool.model.linear import Affine
+from mvatool.model.points import LARGEST_COORDINATE
 from mvatool.model.predictor import Predictor
 from mvatool.statistics import mean_and_covariance
 
 Metric = Literal["learned", "standardised", "raw"]
 
+NARROWEST_RAW = 1e-3
 MOST_EVENTS = 20_000
 # Each round: whether it may mix the variables, and the power of the gradients that it stretches by.
 # Scaling alone needs fewer events, so it first quiets the useless variables. The last round is
@@ -34,7 +36,8 @@ class MetricOptions(Options):
     metric: Metric = Field(
         "learned",
         description="How distance is measured. `learned` makes each variable Gaussian, then "
-        "stretches the directions that matter and shrinks the rest; `standardised` gives each "
+        "stretches the directions that matter and shrinks the rest (for a `kde` density, it "
+        "shortens long tails and decorrelates); `standardised` gives each "
         "variable unit variance; `raw` takes the variables as they come.",
     )
 
@@ -42,9 +45,15 @@ class MetricOptions(Options):
 def fit_metric(kind: Metric, events: Events, context: Context) -> Predictor:
     """The map from the variables to the coordinates."""
     events = thinned(events, MOST_EVENTS, context)
-    if not np.ptp(events.x, axis=1).any():
+    widest = (events.x.max(axis=1).astype(float) - events.x.min(axis=1)).max()
+    if not widest:
         raise UserError("every variable is constant")
     if kind == "raw":
+        if widest < NARROWEST_RAW or np.abs(events.x).max() > LARGEST_COORDINATE:
+            raise UserError(
+                f"`metric: raw` needs values within ±{LARGEST_COORDINATE:g} that span at least "
+                f"{NARROWEST_RAW:g}. Use other units, or `metric: standardised`."
+            )
         return Chain(())
     if kind == "standardised":
         return standardise(events)

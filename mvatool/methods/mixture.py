@@ -11,9 +11,9 @@ from pydantic import Field
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.em import Components, improve, seeded
-from mvatool.methods.metric import MetricOptions, fit_metric
+from mvatool.methods.metric import Metric, MetricOptions, fit_metric
 from mvatool.methods.tuning import descend, for_task, loss_of, sampling_notes, thinned
-from mvatool.methods.units import density_metric, spike_warnings
+from mvatool.methods.units import check_has_density, linear_metric, spike_warnings
 from mvatool.model.combinations import Chain, Stack
 from mvatool.model.findings import Findings
 from mvatool.model.mixture import Mixture
@@ -89,8 +89,10 @@ class Space:
 def fit(train: Events, validation: Events, options: MixtureOptions, context: Context) -> Fit:
     density = context.task == "density"
     if density:
-        # Decorrelating would only draw the clusters together for k-means.
-        space = Space(*density_metric("standardised", train, context), context)
+        check_has_density(train, context)
+        # Bending would spoil Gaussian clusters, and decorrelating draws them together for k-means.
+        kind: Metric = "standardised" if options.metric == "learned" else options.metric
+        space = Space(*linear_metric(kind, train, context), context)
     else:
         space = Space(fit_metric(options.metric, train, context), 0.0, context)
     few = space.by_class(train, min(CHOOSING_EVENTS, options.max_events))

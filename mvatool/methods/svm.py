@@ -1,7 +1,7 @@
 """The support vector machine."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -58,14 +58,15 @@ class SvmOptions(MetricOptions):
     max_events: int = Field(
         30_000,
         ge=100,
+        le=500_000,
         description="With more training events, the machine is fitted to a sample of this many, "
-        "drawn by weight.",
+        "drawn by weight. The time grows as its square.",
     )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Machine:
-    """Settings, and once fitted, a solution for signal, or for each class against the rest."""
+    """Settings, with which it solves for signal, or for each class against the rest."""
 
     metric: Predictor
     degree: int  # 0 for the Gaussian kernel
@@ -129,14 +130,16 @@ def _tuned(train: Events, validation: Events, options: SvmOptions, context: Cont
     widths = [options.width] if options.width else widths
 
     @cache
-    def loss(cost: float, width: float) -> float:
-        machine = Machine(metric, degree, cost, width, TUNING_TOLERANCE)
+    def loss_of_machine(machine: Machine) -> float:
         return loss_of(machine.fit(few, context)[0].predict(judges.x), judges, context)
+
+    def loss(cost: float, width: float) -> float:
+        return loss_of_machine(Machine(metric, degree, cost, width, TUNING_TOLERANCE))
 
     cost, width = costs[min(FIRST_COST, len(costs) - 1)], widths[min(FIRST_WIDTH, len(widths) - 1)]
     for _ in range(2 if len(costs) * len(widths) > 1 else 0):
-        width = descend(lambda w, c=cost: loss(c, w), widths, widths.index(width), 1)[0]
-        cost = descend(lambda c, w=width: loss(c, w), costs, costs.index(cost), 1)[0]
+        width = descend(partial(loss, cost), widths, widths.index(width), 1)[0]
+        cost = descend(partial(loss, width=width), costs, costs.index(cost), 1)[0]
     return Machine(metric, degree, cost, width, options.tolerance)
 
 

@@ -73,8 +73,9 @@ class Parzen(StoredPoints):
         parzen_sums(self.leaves, self._shapes, values, events, tile, sums, shift)
         log_sums = np.log(np.ascontiguousarray(sums.T) + LEAST_SUM)
         # Rounding must not lose the difference between the rows beside a huge shift.
-        result: Array = log_sums + np.maximum(shift, -1e6)
-        return result + (self.offset - len(self.points) * np.log(self.width.min()))
+        log_sums += np.maximum(shift, -1e6)
+        result: Array = log_sums + (self.offset - len(self.points) * np.log(self.width.min()))
+        return result
 
     def outputs(self, inputs: int) -> int:
         require_array(self.count, np.int32, (self.check_points(inputs),), "count")

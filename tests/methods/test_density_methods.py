@@ -133,3 +133,10 @@ def test_a_trees_leaves_are_full_and_do_not_overlap():
     values = np.random.default_rng(0).permutation(1000)
     leaf = values[tree_order(np.array([values, values % 2]), 64)] // 64
     np.testing.assert_array_equal(leaf, np.arange(1000) // 64)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_raw_distances_that_float32_cannot_hold_are_refused(unit):
+    events = blobs(100)
+    with pytest.raises(UserError, match="metric: standardised"):
+        fit("knn", events.with_x(events.x * unit), metric="raw")

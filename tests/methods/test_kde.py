@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import logsumexp
-from scipy.stats import gaussian_kde
 from sklearn.neighbors import KernelDensity
 
 from mvatool.errors import UserError
@@ -27,7 +27,7 @@ def test_the_rule_gives_scipys_density():
     rng = np.random.default_rng(0)
     x = np.array([[30, 0], [5, 1]]) @ rng.normal(size=(2, 4300)) + 1000
     ours = plain_fit("kde", Events.of(x[:, :4000]), "density", bandwidth="rule").predictor
-    theirs = gaussian_kde(x[:, :4000], "silverman").logpdf(x[:, 4000:])
+    theirs = stats.gaussian_kde(x[:, :4000], "silverman").logpdf(x[:, 4000:])
     # Our kernels take their shape from the covariance without the validation events.
     assert np.abs(ours.predict(x[:, 4000:])[0] - theirs).mean() < 0.003
 
@@ -84,3 +84,12 @@ def test_a_damaged_predictor_is_refused(damage):
     predictor = plain_fit("kde", blobs(100, classes=3), "multiclass").predictor
     with pytest.raises(UserError, match="inconsistent"):
         replace(predictor, **damage).outputs(3)
+
+
+@pytest.mark.parametrize("tailed", [stats.lognorm(2), stats.cauchy(1e4)])
+def test_the_default_density_follows_very_long_tails(tailed):
+    rng = np.random.default_rng(0)
+    x = np.array([tailed.rvs(5000, random_state=rng), rng.normal(size=5000)], np.float32)
+    found = fit("kde", Events.of(x[:, :3000]), "density").predictor.predict(x[:, 3000:])[0]
+    truth = tailed.logpdf(x[0, 3000:]) + stats.norm.logpdf(x[1, 3000:])
+    assert 0 < np.mean(truth - found) < 0.06
