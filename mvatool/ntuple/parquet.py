@@ -13,6 +13,7 @@ from mvatool.ntuple.arrow import NUMBERS, from_arrow, positions, repeated
 from mvatool.ntuple.columns import Rows, from_awkward, type_of
 from mvatool.ntuple.remote import open_bytes
 from mvatool.ntuple.source import (
+    STRETCH,
     BadFileError,
     Chunk,
     Ntuple,
@@ -115,7 +116,9 @@ class Parquet(Ntuple):
         with blaming_the_file("its rows"):
             # A group at a time, as one reader for them all keeps what it has read.
             for group in groups:
-                for batch in self._file.iter_batches(2 * step, [group], tops, use_threads=False):
+                for batch in self._file.iter_batches(
+                    STRETCH * step, [group], tops, use_threads=False
+                ):
                     yield len(batch), self._columns(batch, branches)
 
     def _columns(self, batch: Any, branches: Sequence[str]) -> dict[str, Any]:

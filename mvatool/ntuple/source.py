@@ -1,6 +1,7 @@
 """What every kind of ntuple looks like to the rest of the program."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,8 +19,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each thread holds a chunk and a few times as much that is computed from it.
-BYTES_PER_CHUNK = 8 << 20
-FEWEST_ENTRIES, MOST_ENTRIES = 1024, 1 << 17
+BYTES_PER_CHUNK = 4 << 20
+FEWEST_ENTRIES, MOST_ENTRIES = 1024, 1 << 16
+STRETCH = 3  # A chunk may be this many times as long, to end where its baskets do.
 
 
 class BadFileError(UserError):
@@ -134,10 +136,17 @@ def entries_per_chunk(bytes_per_entry: float) -> int:
     return int(min(max(entries, FEWEST_ENTRIES), MOST_ENTRIES))
 
 
-def spans(total: int, entries: range | None, step: int) -> list[range]:
-    """The wanted entries in steps; one empty span if there are none."""
+def spans(total: int, entries: range | None, step: int, edges: Sequence[int] = ()) -> list[range]:
+    """The wanted entries in steps that prefer to end at `edges`; one empty span for none."""
     wanted = range(total) if entries is None else range(total)[entries.start : entries.stop]
-    return [wanted[start : start + step] for start in range(0, max(len(wanted), 1), step)]
+    found: list[range] = []
+    while wanted or not found:
+        k = bisect_left(edges, wanted.start + step)
+        near = k < len(edges) and edges[k] <= wanted.start + STRETCH * step
+        length = edges[k] - wanted.start if near else step
+        found.append(wanted[:length])
+        wanted = wanted[length:]
+    return found
 
 
 def in_order(

@@ -44,7 +44,9 @@ class TTree(Ntuple):
         total = self.entries or 0
         size = sum(reader.branch.uncompressed_bytes for reader in readers.values()) / max(total, 1)
         requested: set[Basket] = set()
-        for span in spans(total, entries, entries_per_chunk(size)):
+        offsets = [set(reader.offsets) for reader in readers.values()]
+        edges = sorted(set.intersection(*offsets)) if offsets else []
+        for span in spans(total, entries, entries_per_chunk(size), edges):
             baskets = {key: reader.baskets(span) for key, reader in readers.items()}
             needed = [basket for own in baskets.values() for basket in own]
             request(self._file, [basket for basket in needed if basket not in requested])

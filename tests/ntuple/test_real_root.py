@@ -65,9 +65,13 @@ void make() {
     auto maybe = model->MakeField<std::optional<float>>("maybe");
     auto name = model->MakeField<std::string>("name");
     auto pair = model->MakeField<std::array<int, 2>>("pair");
+    auto n = model->MakeField<std::int64_t>("n");
+    auto coarse = std::make_unique<ROOT::RField<float>>("coarse");
+    coarse->SetQuantized(0, 3, 2); model->AddField(std::move(coarse));
     auto writer = ROOT::RNTupleWriter::Recreate(std::move(model), "n", "fields.root");
-    *name = "s"; *pair = {1, 2}; writer->Fill(); writer->CommitCluster();
-    *maybe = 1.5; writer->Fill();
+    *name = "s"; *pair = {1, 2}; *n = -7; writer->Fill(); writer->CommitCluster();
+    *writer->GetModel().GetDefaultEntry().GetPtr<float>("coarse") = 2;
+    *maybe = 1.5; *n = 8; writer->Fill();
   }
   counting("shrunk.root", 1000)->Write();
   auto kept = gFile;
@@ -121,8 +125,9 @@ def test_every_kind_of_branch(made, monkeypatch):
 
 
 def test_rntuple_fields(made):
-    expected = "{'maybe': [nan, 1.5], 'name': ['s', 's'], 'pair': [[1, 2], [1, 2]]}"
-    assert str(as_lists(read(made / "fields.root"))) == expected
+    columns = as_lists(read(made / "fields.root"))
+    assert str(columns.pop("maybe")) == "[nan, 1.5]"
+    assert columns == {"name": ["s", "s"], "pair": [[1, 2]] * 2, "n": [-7, 8], "coarse": [0, 2]}
 
 
 def test_a_labelled_bin(made):
