@@ -47,4 +47,4 @@ def profile(residual: Array, target: Array, truth: Truth) -> Profile:
             bias, width = bias_and_resolution(residual[rows], part)
             centre = part.share @ target[rows]
             points.append((centre, bias.value, bias.error, width.value, width.error))
-    return Profile(*np.transpose(points))
+    return Profile(*np.array(points, float).T)

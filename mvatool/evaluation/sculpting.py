@@ -64,7 +64,8 @@ class Spectator:
         )
 
     def _distortion(self, selections: list[Array]) -> tuple[float, bool]:
-        before, distortions, sculpted = self.weight / self.weight.sum(), [], False
+        before, sculpted = self.weight / self.weight.sum(), False
+        distortions: list[float] = []
         for passes in selections:
             after = self.weight * passes
             if after.sum() <= 0 or (distortions and effective_count(after) < LEAST_EVENTS):

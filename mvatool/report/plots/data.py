@@ -28,7 +28,7 @@ def comparisons(summary: Json) -> Plots:
 
 
 def _legend(summary: Json, found: Json) -> dict[str, Artist]:
-    legend: dict[str, Artist] = {"data": swatch(color="black", marker="o", linestyle="")}
+    legend = {"data": swatch(color="black", marker="o", linestyle="")}
     for k, name in reversed(list(enumerate(summary["data"]["stacked"]))):
         legend[literal(name)] = swatch(color=draw.colour(k), linewidth=8, solid_capstyle="butt")
     if any(found["blinded"]):

@@ -185,7 +185,7 @@ def projections(summary: Json) -> Plots:
 
 def boundaries(summary: Json) -> Plots:
     for name, method in having(summary, "boundary").items():
-        legend: dict[str, Artist] = {
+        legend = {
             each: swatch(color=draw.colour(k), marker=".", linestyle="")
             for k, each in enumerate(summary["classes"])
         }
@@ -198,7 +198,7 @@ def boundaries(summary: Json) -> Plots:
         axes.contourf(x, y, score, np.linspace(0, 1, 11), cmap="RdBu", alpha=0.3)
         for k, events in enumerate(summary["scatter"]):
             axes.plot(*array(events), ".", color=draw.colour(k), markersize=3)
-        styles = {"colors": "black", "linestyles": [":", "-", ":"], "linewidths": [1, 1.6, 1]}
+        styles: Json = {"colors": "black", "linestyles": [":", "-", ":"], "linewidths": [1, 1.6, 1]}
         axes.contour(x, y, score, [0.1, 0.5, 0.9], **styles)
         axes.set(xlim=x[[0, -1]], ylim=y[[0, -1]])
         yield f"boundary_{name}", sheet.figure

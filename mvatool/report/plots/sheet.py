@@ -1,7 +1,7 @@
 """Figures with fixed margins, which cost a fraction of a computed layout, and what goes on them."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -124,7 +124,7 @@ def method_style(summary: Json, name: str) -> Json:
     return line_style(list(names).index(name))
 
 
-def swatch(**style: Any) -> Line2D:
+def swatch(**style: Any) -> Artist:
     """For a legend."""
     return Line2D([], [], **style)
 
@@ -134,7 +134,7 @@ class Sheet:
     """A figure of equal panels, filled row by row, with room for a legend on the right."""
 
     panels: int = 1
-    legend: dict[str, Artist] = field(default_factory=dict)
+    legend: Mapping[str, Artist] = field(default_factory=dict)
     size: tuple[float, float] | None = None
     columns: int | None = None
     left: float = LEFT
@@ -244,7 +244,7 @@ def centres(edges: Array) -> Array:
     return np.asarray((edges[1:] + edges[:-1]) / 2)
 
 
-def headroom(axes: Axes, edges: Array, values: Sequence[Array], factor: float = 1.1) -> None:
+def headroom(axes: Axes, edges: Array, values: Iterable[Array], factor: float = 1.1) -> None:
     """Limits that fit these histograms."""
     finite = np.nan_to_num(np.hstack([*values, 0]))
     axes.set(xlim=edges[[0, -1]], ylim=(finite.min(), factor * finite.max() or 1))
@@ -257,15 +257,13 @@ def ratio(numerator: Array, denominator: Array) -> Array:
 def matrix(axes: Axes, values: Array, columns: list[str], rows: list[str], **colours: Any) -> None:
     """Cells in per cent, which are written out while they fit."""
     axes.pcolormesh(np.ma.masked_invalid(values), **colours)
-    size = min(
-        10.5, 0.8 * 72 * axes.get_position().height * axes.figure.bbox_inches.height / len(rows)
-    )
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    size = min(10.5, 0.8 * 72 * axes.bbox.height / axes.figure.dpi / len(rows))
+    slanted: Json = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, fontsize=size, **slanted)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows, fontsize=size)
     axes.tick_params(which="both", length=0)
     axes.set_ylim(len(rows), 0)
-    for (row, column), value in np.ndenumerate(values if len(rows) <= 12 else []):  # type: ignore[misc]
+    for (row, column), value in np.ndenumerate(values if len(rows) <= 12 else []):
         if abs(value) >= 0.005:
             ink = "white" if abs(value) > 0.6 else "black"
             axes.text(

@@ -25,7 +25,7 @@ def learning_curves(summary: Json) -> Plots:
         curves = method["learning_curves"]
         axes = sheet.panel(curves[0]["step_name"], "loss", literal(name))
         for curve in curves:
-            look = {
+            look: Json = {
                 "linewidth": 1.6 if len(curves) == 1 else 0.9,
                 "marker": "."[len(curve["steps"]) > 20 :],
             }
@@ -58,7 +58,7 @@ def _capacity_curve(axes: Axes, scan: Json, option: str) -> None:
     for error, ink in zip(errors, SIDES.values(), strict=True):
         axes.plot(x, error, "o", color=ink, alpha=0.35, markeredgewidth=0)
         axes.plot(x[best], error[best], "o-", color=ink)
-    axes.axvline(x[scan["chosen"]], color=GREY, linestyle="--", linewidth=1)
+    axes.axvline(float(x[scan["chosen"]]), color=GREY, linestyle="--", linewidth=1)
     if not numeric:
         axes.set_xticks(
             range(len(names)), [literal(name, 48 // len(names) + 4) for name in names], size=9
@@ -76,7 +76,7 @@ def single_networks(summary: Json) -> Plots:
     target = next(iter(summary["targets"].items()), None)
     y = f"mean {draw.axis_label(*target)}" if target else "mean score"
     for name, method in having(summary, "single_networks").items():
-        legend: dict[str, Artist] = {
+        legend = {
             "test events": swatch(color="black", marker="o", linestyle=""),
             "single networks": swatch(color=draw.colour(0), linewidth=0.6),
             "their mean": swatch(color=draw.colour(1), linewidth=2),

@@ -37,7 +37,7 @@ def assess(study: Study, scores: Scores) -> Assessment:
     efficiencies = zip(
         BACKGROUND_EFFICIENCIES, *roc.signal_efficiency(BACKGROUND_EFFICIENCIES), strict=True
     )
-    entries = area.entries("auc_test") | _overtraining(study, scores, score, area)
+    entries: Json = area.entries("auc_test") | _overtraining(study, scores, score, area)
     entries |= {
         "separation": roc.separation(),
         "signal_efficiency": [

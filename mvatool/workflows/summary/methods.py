@@ -131,5 +131,5 @@ def compare(study: Study, scores: list[Scores], assessed: dict[str, Assessment])
 def _inside_all_boxes(study: Study, scores: list[Scores]) -> dict[str, Estimate]:
     """Densities are compared on the same events, or the smallest box would win."""
     logs = {each.model.name: each.unseen[0, study.test.rows].astype(float) for each in scores}
-    inside = np.isfinite(list(logs.values())).all(axis=0)
+    inside = np.asarray(np.isfinite(list(logs.values())).all(axis=0))
     return {name: study.test.truth.mean(values, inside) for name, values in logs.items()}

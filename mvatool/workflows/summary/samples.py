@@ -102,7 +102,7 @@ def compare_with_data(study: Study, scores: list[Scores], hidden: Array | None) 
         if each.role != "data" and (dataset.task != "classification" or each.label != SIGNAL)
     ]
     # One histogram for each stacked sample, and then these three.
-    data, blinded, signal = len(stacked) + np.arange(3)
+    data, blinded, signal = range(len(stacked), len(stacked) + 3)
     group = np.select(
         [is_data, is_signal, hidden],
         [data, signal, blinded],
