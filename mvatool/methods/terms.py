@@ -59,7 +59,7 @@ class RuleTerms:
         keeps_cut = np.zeros(len(value), bool)
         for node in np.flatnonzero(value).tolist():
             keeps_cut[parent[self.wording.path(node)]] = True
-        for node in np.flatnonzero(parent >= 0):
+        for node in np.flatnonzero(parent >= 0).tolist():
             value[node] += value[parent[node]]
         summed = replace(self.forest, value=value.astype(np.float32), base=np.array([offset]))
         return pruned(summed, keeps_cut)[0]

@@ -10,6 +10,7 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
 )
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
 from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
@@ -23,14 +24,21 @@ PLAIN = {"column_sample": 1, "cuts": 255, "l2": 0, "min_leaf": 0, "refit": False
 REFERENCE = {"max_depth": 3, "min_samples_leaf": 1, "early_stopping": False, "max_iter": 15}
 
 
-def test_it_agrees_with_scikit_learn():
+@pytest.fixture
+def one_thread():
+    """On a busy machine scikit-learn's threads spend seconds waiting for each other."""
+    with threadpool_limits(1):
+        yield
+
+
+def test_it_agrees_with_scikit_learn(one_thread):
     events = lattice()
     ours = fit_directly("bdt", events, trees=15, **PLAIN).predictor.predict(events.x)[0]
     theirs = HistGradientBoostingClassifier(**REFERENCE).fit(events.x.T, events.label == 0)
     np.testing.assert_allclose(ours, theirs.decision_function(events.x.T), atol=1e-3)
 
 
-def test_regression_agrees_with_scikit_learn():
+def test_regression_agrees_with_scikit_learn(one_thread):
     events = lattice("regression")
     ours = fit_directly("bdt", events, "regression", trees=15, **PLAIN).predictor.predict(events.x)
     theirs = HistGradientBoostingRegressor(**REFERENCE).fit(events.x.T, events.target[0])
