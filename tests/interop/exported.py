@@ -41,7 +41,7 @@ JOBS = {
             "rulefit": {"trees": 10},
             "qda": {},
             "bnn": {"hidden": [4], "chains": 1, "warmup": 20, "samples": 8, "leaps": 5},
-            "polynomial": {},
+            "polynomial": {"degree": 3},
             "cuts": {"generations": 3, "population": 50},
             "category": {"regions": REGIONS},
             "auto": {},
@@ -65,7 +65,11 @@ JOBS = {
     ),
     "regression": (
         {"task": "regression", "target": "y", "missing": SENTINEL},
-        {"mean_trees": TREES, "mean_relu": PLAIN | {"activation": "relu"}},
+        {
+            "mean_trees": TREES,
+            "line": {"type": "polynomial", "degree": 1},
+            "mean_relu": PLAIN | {"activation": "relu"},
+        },
         {},
     ),
 }
@@ -107,20 +111,20 @@ def train(folder):
     return files
 
 
-def _forests(part):
+def forests(part):
     if isinstance(part, Forest):
         yield part
     elif isinstance(part, tuple):
-        yield from (forest for each in part for forest in _forests(each))
+        yield from (forest for each in part for forest in forests(each))
     elif dataclasses.is_dataclass(part):
-        yield from _forests(tuple(getattr(part, field.name) for field in dataclasses.fields(part)))
+        yield from forests(tuple(getattr(part, field.name) for field in dataclasses.fields(part)))
 
 
 def probes(model):
     """Each threshold and the sentinel, one float32 step to either side, and missing values."""
     names = [variable.expr for variable in model.variables if variable.expr in BRANCHES]
     spots = {(name, np.float32(SENTINEL)) for name in names if model.definitions.missing}
-    for forest in _forests(model.members):
+    for forest in forests(model.members):
         cutting = (forest.variable >= 0) & (np.abs(forest.threshold) < 1e30)
         spots |= {
             (names[k], t)

@@ -16,7 +16,7 @@ from mvatool.interop.export.cpp import to_cpp
 from mvatool.interop.export.tmva import STAND_IN, to_tmva
 from mvatool.workflows.export import export
 from mvatool.workflows.load import load
-from tests.interop.exported import FOR_TMVA, NOT_FOR_TMVA, SENTINEL, probes, scores, table
+from tests.interop.exported import FOR_TMVA, NOT_FOR_TMVA, SENTINEL, forests, probes, scores, table
 from tests.toys import write_tree
 
 pytestmark = pytest.mark.full
@@ -122,7 +122,10 @@ def test_tmva(name, read_by_tmva):
 def test_deep_trees_read_a_variable_twice_instead(root, weight_files, tmp_path, monkeypatch):
     monkeypatch.setattr(tmva_bdt, "MOST_EXTRA_NODES", 10)
     model, xml = load(weight_files["forest"]), tmp_path / "deep.xml"
-    export(weight_files["forest"], "tmva", xml)
+    (forest,) = forests(model.members)
+    first = forest.root[0]
+    forest.variable[first], forest.threshold[first], forest.missing_right[first] = 0, np.inf, True
+    xml.write_text(to_tmva(model, xml)[xml])
     columns = probes(model)
     script = """if True:
         import json, sys, ROOT

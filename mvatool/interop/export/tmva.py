@@ -16,7 +16,12 @@ import numpy as np
 from mvatool.errors import UserError
 from mvatool.events import Array
 from mvatool.interop.export.inputs import Input, fold_rule, inputs_of
-from mvatool.interop.export.tmva_bdt import TooManyNodesError, holds_trees, write_bdt
+from mvatool.interop.export.tmva_bdt import (
+    BEYOND_ALL_CUTS,
+    TooManyNodesError,
+    holds_trees,
+    write_bdt,
+)
 from mvatool.interop.export.tmva_mlp import LARGEST_MARKER, write_mlp
 from mvatool.model.model import Model
 from mvatool.version import __version__
@@ -24,7 +29,6 @@ from mvatool.version import __version__
 log = logging.getLogger(__name__)
 
 STAND_IN = -999999.0
-BEYOND_ALL_CUTS = "3e38"
 LINKS = {"classification": "logistic", "multiclass": "softmax", "regression": "identity"}
 
 
@@ -89,7 +93,7 @@ def _as_bdt(model: Model) -> tuple[list[Input], list[str], list[str]]:
 
 
 def _far_if_missing(given: Input, sign: str, ending: str) -> Input:
-    far, value = sign + BEYOND_ALL_CUTS, f"({given.expression})"
+    far, value = f"{sign}{BEYOND_ALL_CUTS}", f"({given.expression})"
     conditions = [f"TMath::Finite{value}", given.present_if]
     if not np.isnan(given.sentinel):
         forms = dict.fromkeys([float(given.sentinel), float(np.float32(given.sentinel))])

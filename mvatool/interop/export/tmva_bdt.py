@@ -19,6 +19,7 @@ from mvatool.model.predictor import Predictor
 
 # Recognising markers may add this many nodes, about 100 MB.
 MOST_EXTRA_NODES = 800_000
+BEYOND_ALL_CUTS = 3e38
 # What the cuts on the way to a node say of a variable, relative to its marker.
 BELOW, MISSING, ABOVE = -1, 0, 1
 
@@ -47,7 +48,10 @@ def write_bdt(predictor: Predictor, task: Task, markers: Array, twice: bool) -> 
         marked = ~np.isnan(markers)
         again = np.where(marked, len(markers) + np.cumsum(marked) - 1, np.arange(len(markers)))
         high = forest.missing_right & (forest.variable >= 0)
-        forest = replace(forest, variable=np.where(high, again[forest.variable], forest.variable))
+        variable = np.where(high, again[forest.variable], forest.variable)
+        # An infinite threshold parts the missing values from all the others.
+        threshold = np.clip(forest.threshold, -BEYOND_ALL_CUTS / 2, BEYOND_ALL_CUTS / 2)
+        forest = replace(forest, variable=variable, threshold=threshold)
     router = _Router(
         forest, {} if twice else {k: m for k, m in enumerate(markers.tolist()) if m == m}
     )

@@ -16,6 +16,7 @@ from mvatool.model.combinations import Chain, Stack
 from mvatool.model.fill import Fill
 from mvatool.model.linear import Affine
 from mvatool.model.network import Network
+from mvatool.model.polynomial import Monomials
 from mvatool.model.predictor import Predictor
 
 # tanh(TINY * x) is exactly TINY * x in double, for x up to LARGEST_MARKER and somewhat beyond.
@@ -97,6 +98,8 @@ def _layers(predictor: Predictor, inputs: int, activation: str) -> Layers:
     match predictor:
         case Affine():
             return [predictor]
+        case Monomials(parent, variable) if np.all(parent < 0):
+            return [_linear(np.eye(inputs)[variable])]
         case Calibration():
             return _layers(calibration_as_network(predictor, inputs), inputs, activation)
         case Chain(steps):
