@@ -5,6 +5,7 @@ MVATOOL ?= mvatool
 JOB     ?= ../quickstart.yaml
 METHODS ?= fisher bdt
 NTUPLES ?= ../../sample_data
+TREE    ?= Events
 OUT     ?= results
 
 WEIGHTS := $(METHODS:%=$(OUT)/weights/%.weights.npz)
@@ -21,7 +22,7 @@ $(OUT)/summary.json: $(WEIGHTS)
 	$(MVATOOL) train $(JOB) --output $(OUT) $(METHODS:%=--method %)
 
 $(SCORES): $(OUT)/friends/%.root: $(NTUPLES)/%.root $(OUT)/summary.json
-	$(MVATOOL) apply $(OUT) $< -o $@ --force --depfile $(OUT)/deps/apply-$*.d
+	$(MVATOOL) apply $(OUT) $< --tree $(TREE) -o $@ --force --depfile $(OUT)/deps/apply-$*.d
 
 # The depfiles name what Make cannot see: the job's samples, friend trees and weight files.
 -include $(wildcard $(OUT)/deps/*.d)

@@ -188,14 +188,18 @@ def _conclude(targets: list[Target], outcomes: list[Tally | Failure], skip_bad: 
         log.info("wrote the scores of %s entries to %s", f"{total.entries:,}", where)
     if not failures:
         return written
-    lines = [
-        str(failure) if isinstance(failure, UserError) else f"{path}: {failure.strerror or failure}"
-        for path, failure in failures.items()
-    ]
+    lines = [_explained(path, failure) for path, failure in failures.items()]
     if len(targets) > 1:
         lines.insert(0, f"{len(failures):,} of {len(targets):,} outputs were not written:")
     users_fault = all(isinstance(failure, UserError) for failure in failures.values())
     raise (UserError if users_fault else OSError)("\n  ".join(lines))
+
+
+def _explained(output: Path, failure: Failure) -> str:
+    if isinstance(failure, UserError):
+        return str(failure)
+    reason = failure.strerror or str(failure)
+    return reason if output.name in reason else f"cannot write '{output}': {reason}"
 
 
 def _counted(count: int, noun: str) -> str:

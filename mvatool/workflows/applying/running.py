@@ -28,6 +28,7 @@ from mvatool.workflows.cluster import Cluster, ThreadCluster, open_cluster
 # Enough that workers finish together, and few enough that opening files costs little.
 PIECES_PER_WORKER = 4
 SMALLEST_PIECE_BYTES = 4 << 20
+LARGE_FILE_BYTES = 24 << 20
 ASSUMED_REMOTE_BYTES = 1 << 30
 
 Failure = UserError | OSError
@@ -93,13 +94,11 @@ def write_targets(
 
 
 def _wants_a_thread_per_file(targets: list[Target], threads: int) -> bool:
-    """Otherwise threads share each file. Small ones are mostly Python, which threads slow down."""
+    """Small files are mostly Python, which threads slow down. Large ones have chunks enough for all
+    threads, and sharing one file takes less memory."""
     sizes = [_size(piece.source) for target in targets for piece in target.pieces]
-    return (
-        threads > 1
-        and len(sizes) >= 2 * threads
-        and sum(sizes) >= len(sizes) * SMALLEST_PIECE_BYTES
-    )
+    middling = SMALLEST_PIECE_BYTES <= sum(sizes) / len(sizes) <= LARGE_FILE_BYTES
+    return middling and 1 < threads <= len(sizes) / 2
 
 
 def _counted(results: Iterator[Any], count: Callable[[], None]) -> Iterator[Any]:

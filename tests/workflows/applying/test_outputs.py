@@ -177,6 +177,17 @@ def test_refusals_change_nothing(bdt, inputs, names, output, options, message):
     assert everything_in(".") == before
 
 
+def test_another_tools_model_joins_the_pass_and_keeps_its_scale(shared, bdt, inputs):
+    (foreign,) = (shared / "tmva-weights" / "lhcb-fisher-420").glob("*.xml*")
+    model, events = mvatool.load(foreign), inputs["in/0.root"]
+    options = {"others": [foreign], "mapping": {v.name: "a * 2" for v in model.variables}}
+    apply(bdt, ["in/0.root"], "out.root", names=["new", "old"], **options)
+    (expected,) = model.predict({v.expr: 2 * events["a"] for v in model.variables}).values()
+    np.testing.assert_array_equal(read_tree("out.root")["old"], expected)
+    with pytest.raises(UserError, match="keeps the scale"):
+        apply(bdt, ["in/0.root"], "other.root", prior=0.1, **options)
+
+
 def test_two_models_of_one_name_are_refused(results, bdt, inputs):
     with pytest.raises(UserError, match="two columns would be called 'bdt'"):
         apply(results, ["in/0.root"], "out.root", others=[bdt])
