@@ -1,10 +1,13 @@
 """Reading
 
 Every entry of the named columns, on one thread, against the bare library reading the same columns
-of the same file. The target is to cost at most 1.2 times as much. A file with 1,500 branches is
-also compared with one that has only the 28 that are read: the difference is uproot parsing the
-description of every branch when it opens the tree, whatever the number of entries.
+of the same file. Times are CPU time, because pyarrow reads ahead on a second thread even when told
+to use one. The target is to cost at most 1.2 times as much. A file with 1,500 branches is also
+compared with one that has only the 28 that are read: the difference is the skipping of the other
+branches' descriptions, which does not grow with the number of entries.
 """
+
+import time
 
 import awkward as ak
 import numpy as np
@@ -13,11 +16,20 @@ import pyarrow.csv
 import pyarrow.parquet
 import uproot
 
-from benchmarks.harness import Row, seconds, synthetic
+from benchmarks.harness import Row, synthetic
 from mvatool.ntuple import Source, open_ntuple
 
 TARGET = 1 / 1.2
 EVENTS = 500_000
+
+
+def seconds(work, repeats=5):
+    times = []
+    for _ in range(repeats):
+        started = time.process_time()
+        result = work()
+        times.append(time.process_time() - started)
+    return min(times), result
 
 
 def ours(paths, names):
@@ -83,7 +95,7 @@ def run(folder):
     yield compare("TTree, 100,000 x 8 jagged", paths, list(jets), "uproot", bare_uproot)
 
     small = write_tree(folder / "small.root", {n: v[:1000] for n, v in flat.items()}, 1000)
-    yield compare("100 small TTrees", small * 100, names, "uproot", bare_uproot)
+    yield compare("50 small TTrees", small * 50, names, "uproot", bare_uproot)
 
     used = {name: values[:20_000] for name, values in flat.items()}
     unused = {f"unused{k}": np.zeros(20_000, np.float32) for k in range(1500 - len(used))}

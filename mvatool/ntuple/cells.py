@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,10 @@ class Block:
     text: bytes
     first_line: int
 
+    @cached_property
+    def has_quotes(self) -> bool:
+        return b'"' in self.text
+
     def line_of(self, row: int) -> int:
         """The line of a row, counted from 0."""
         line, quoted, starts = self.first_line, False, []
@@ -44,7 +49,7 @@ class Block:
 
     def check_quotes(self, rows: int) -> None:
         """A quote that opens a row's last cell and never closes would swallow the rows below."""
-        odd = b'"' in self.text and self.text.count(b'"') % 2
+        odd = self.has_quotes and self.text.count(b'"') % 2
         if odd and rows < sum(map(bool, self.text.splitlines())):
             raise BadFileError(f"line {self.line_of(rows - 1)} has a quote that is never closed")
 
@@ -97,7 +102,7 @@ class Parser:
         names = [str(position) for position in range(len(self.layout.names))]
         reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False)
         parsing = pyarrow.csv.ParseOptions(
-            delimiter=self.layout.separator, newlines_in_values=b'"' in block.text
+            delimiter=self.layout.separator, newlines_in_values=block.has_quotes
         )
         gaps = PADDED_GAPS if b" " in block.text else GAPS
         converting = pyarrow.csv.ConvertOptions(

@@ -15,7 +15,7 @@ import uproot
 
 from mvatool.ntuple.source import blaming_the_file
 
-HAS_LENGTH = uproot.const.kByteCountMask
+HAS_LENGTH = int(uproot.const.kByteCountMask)
 HEADER = struct.Struct(">IH")  # an object's length, and its class's version
 TOBJECT_BYTES = 10
 

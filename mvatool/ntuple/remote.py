@@ -13,7 +13,8 @@ def remote_size(url: str) -> int | None:
     try:
         size: int | None = system.size(path)
     except Exception as error:  # each protocol's client has exceptions of its own
-        raise BadFileError(f"cannot be reached: {error.__cause__ or error}") from error
+        cause = str(error.__cause__ or error).strip()
+        raise BadFileError(f"cannot be reached: {cause}") from error
     return size
 
 
