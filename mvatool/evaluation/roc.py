@@ -95,10 +95,6 @@ class Roc:
         return float(np.sum((s - b) ** 2 / (s + b)) / 2)
 
 
-def area_under_roc(score: Array, is_signal: Array, weight: Array) -> float:
-    return Roc.of(score, Truth(np.where(is_signal, SIGNAL, BACKGROUND), weight)).area().value
-
-
 @dataclass(frozen=True, eq=False)
 class Curve:
     background_efficiency: Array

@@ -110,6 +110,8 @@ def _summarise(
         own |= dict.fromkeys((f"{figure}_test", f"{figure}_train"))
         if assessed:
             own |= assessed[name].entries | compared[name]
+        if assessed and not imported:
+            own |= methods.describe_importance(study, model, is_best=own["rank"] == 1)
         described[name] = own | methods.describe_findings(model) | own
     summary: Json = plain(
         {

@@ -281,3 +281,19 @@ def test_on_real_data_defaults_are_healthy_and_an_overfitted_forest_is_not(share
     job, settings = shared / "jobs" / f"{name}.yaml", [f"methods={methods}"]
     summary = mvatool.train(job, output=tmp_path, settings=settings, plots=False)
     assert [name for name, each in summary["methods"].items() if each["overtrained"]] == ["over"]
+
+
+def test_another_tools_model_is_ranked_and_cut_on_its_own_scale(shared, tmp_path):
+    old = {
+        "type": "import",
+        "file": str(shared / "tmva-weights/local-adaboost-purity/weights.xml.gz"),
+    }
+    settings = [f"methods={json.dumps({'fisher': {}, 'old': old})}"]
+    summary = mvatool.train(shared / "jobs/example.yaml", output=tmp_path, settings=settings)
+    test, found = read_tree(tmp_path / "scores.root", "TestTree"), summary["methods"]["old"]
+    assert test["old"].min() < 0
+    assert found["auc_test"] == pytest.approx(auc(test, test["old"]))
+    passed = test["quoteWeight"] * (test["old"] >= found["cut"]["threshold"])
+    assert found["cut"]["signal"] == pytest.approx(passed[test["classID"] == 0].sum())
+    assert not {"brier", "importance"} & set(found)
+    assert "plots/overtraining_old.png" in summary["plots"]

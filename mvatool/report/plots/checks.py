@@ -14,10 +14,12 @@ CUT_COLOURS = ("black", "#3f90da", "#ffa90e", "#bd1f01")
 
 
 def overtraining(summary: Json) -> Plots:
-    for name, method in ranked(summary).items():
-        checks = method["overtraining"]
-        sheet = Sheet(len(checks), size=draw.LARGE if len(checks) == 1 else (3.8, 3.3))
-        for check in checks:
+    methods = ranked(summary)
+    panels = len(methods[summary["ranking"][0]]["overtraining"])
+    sheet = Sheet(panels, size=draw.LARGE if panels == 1 else (3.8, 3.3))
+    for name, method in methods.items():
+        sheet.restart()
+        for check in method["overtraining"]:
             title = literal(name, 24) + (": OVERTRAINED" if check["overtrained"] else "")
             _train_over_test(sheet, check, _score_label(summary, check["name"]), title)
         yield f"overtraining_{name}", sheet.figure

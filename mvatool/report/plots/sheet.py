@@ -17,7 +17,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from mvatool.events import Array
 from mvatool.report.numbers import Json
 
-Plots = Iterator[tuple[str, Figure]]  # each with its file's stem
+Plots = Iterator[tuple[str, Figure]]  # each with its file's stem, and valid until the next
 
 # Petroff's colours, which stay distinct with colour blindness.
 COLOURS = (
@@ -66,6 +66,7 @@ LARGE, SMALL = (4.9, 3.9), (2.9, 2.1)
 LEFT, BELOW, ABOVE, RIGHT, HEADER = 0.85, 0.58, 0.3, 0.15, 0.22
 CHARACTER = 0.085
 LONGEST_NAME = 34
+WRITTEN_ROWS = 12
 
 
 def shortened(text: str, longest: int = LONGEST_NAME) -> str:
@@ -152,6 +153,7 @@ class Sheet:
         legend_columns = math.ceil(len(self.legend) * 0.21 / (height - HEADER - ABOVE))
         self._inches = width + legend_columns * (0.55 + width_of(self.legend)), height
         self.figure, self._used = Figure(self._inches), 0
+        self._spare: list[Axes] = []
         if self.legend:
             corner = (width - 0.1) / self._inches[0], 1 - (HEADER + ABOVE - 0.1) / height
             # A label that starts with an underscore would be left out.
@@ -163,6 +165,14 @@ class Sheet:
                 bbox_to_anchor=corner,
                 ncols=legend_columns,
             )
+
+    def restart(self) -> None:
+        """Empty the panels for a plot of the same kind: new axes cost more than all the rest."""
+        self._used, self._spare = 0, self.figure.axes[::-1]
+        for axes in self._spare:
+            for artist in (*axes.lines, *axes.collections):
+                artist.remove()
+        self.figure.texts.clear()
 
     def panel(self, x: str = "", y: str = "", title: str = "") -> Axes:
         self._used += 1
@@ -183,7 +193,7 @@ class Sheet:
         left = column * self._cell[0] + self.left
         base = self._inches[1] - HEADER - (row + 1) * self._cell[1] + self.below
         box = np.array([left, base + bottom * self._size[1], width, height]) / (self._inches * 2)
-        axes = self.figure.add_axes(tuple(box))
+        axes = self._spare.pop() if self._spare else self.figure.add_axes(tuple(box))
         axes.xaxis.set_major_locator(MaxNLocator(round(width * 1.2) + 1, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(round(height) + 2, steps=[1, 2, 5, 10]))
         # Labels at given places spare the measuring of every tick label.
@@ -263,13 +273,13 @@ def matrix(axes: Axes, values: Array, columns: list[str], rows: list[str], **col
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows, fontsize=size)
     axes.tick_params(which="both", length=0)
     axes.set_ylim(len(rows), 0)
-    for (row, column), value in np.ndenumerate(values if len(rows) <= 12 else []):
-        if abs(value) >= 0.005:
+    for (row, column), value in np.ndenumerate(values if len(rows) <= WRITTEN_ROWS else []):
+        if np.isfinite(value):
             ink = "white" if abs(value) > 0.6 else "black"
             axes.text(
                 column + 0.5,
                 row + 0.5,
-                f"{100 * value:.0f}",
+                f"{100 * value:z.0f}",
                 ha="center",
                 va="center",
                 color=ink,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from matplotlib import colormaps
 
 from mvatool.report.numbers import FIGURES, Json, having, percent
 from mvatool.report.plots import sheet as draw
@@ -56,13 +57,17 @@ def correlations(summary: Json) -> Plots:
     kept = [found["names"].index(name) for name in names]
     labels = [draw.name_of(name, described[name]) for name in names]
     side, margin = float(np.clip(0.38 * len(names), 2.6, 6.5)), 0.25 + draw.width_of(labels)
-    sheet = Sheet(
-        len(summary["classes"]), size=(side, side), left=margin, below=0.15 + 0.75 * margin
-    )
+    shades = colormaps["RdBu_r"]
+    scale = {
+        f"{value:+.0%}": swatch(color=shades((1 + value) / 2), linewidth=10, solid_capstyle="butt")
+        for value in (1, 0.5, 0.25, -0.25, -0.5, -1)
+    }
+    margins: Json = {"left": margin, "below": 0.15 + 0.75 * margin}
+    sheet = Sheet(len(summary["classes"]), scale, (side, side), **margins)
     for name, values in zip(summary["classes"], found["matrices"], strict=True):
         axes = sheet.panel(title=f"{literal(name, 16)} correlations, %".strip())
-        chosen = array(values)[np.ix_(kept, kept)]
-        draw.matrix(axes, chosen, labels, labels, cmap="RdBu_r", vmin=-1, vmax=1)
+        pairs = np.where(np.tri(len(kept), k=-1), array(values)[np.ix_(kept, kept)], np.nan)
+        draw.matrix(axes, pairs[1:, :-1], labels[:-1], labels[1:], cmap=shades, vmin=-1, vmax=1)
     yield "correlations", sheet.figure
 
 

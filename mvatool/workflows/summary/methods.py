@@ -18,6 +18,7 @@ from mvatool.workflows.summary.study import Assessment, Side, Study, affordable
 CURVE_POINTS = 300
 # The fewest and the most test events on which permutation importance is measured.
 IMPORTANCE_EVENTS = 500, 10_000
+BEST_METHODS_ALLOWANCE = 4  # times the work that the others get
 
 
 class Judge(Protocol):
@@ -43,7 +44,7 @@ def assess(study: Study, scores: Scores) -> Assessment:
     assessment = JUDGES[study.dataset.task].assess(study, scores)
     entries = dict(assessment.entries)
     if not study.is_imported(model):
-        entries |= _folds(study, scores) | _importance(study, model) | single_networks(study, model)
+        entries |= _folds(study, scores) | single_networks(study, model)
     return replace(assessment, entries=entries)
 
 
@@ -80,9 +81,10 @@ def _folds(study: Study, scores: Scores) -> Json:
     return {"folds": folds, "fold_spread": np.std([each[name] for each in folds], ddof=1)}
 
 
-def _importance(study: Study, model: Model) -> Json:
+def describe_importance(study: Study, model: Model, *, is_best: bool) -> Json:
     judge, names = JUDGES[study.dataset.task], [variable.name for variable in model.variables]
-    side = study.subset(study.test, affordable(model, len(names) + 1, *IMPORTANCE_EVENTS))
+    passes = (len(names) + 1) / (BEST_METHODS_ALLOWANCE if is_best else 1)
+    side = study.subset(study.test, affordable(model, passes, *IMPORTANCE_EVENTS))
 
     def quality(x: Array) -> Estimate:
         return judge.figure(study, model, study.predict(model, x, side.rows), side).times(

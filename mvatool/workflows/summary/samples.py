@@ -59,7 +59,7 @@ def describe_variables(study: Study) -> Json:
         variables[variable.name] = axis_of(variable) | {
             "missing_fraction": np.bincount(truth.label, truth.share * np.isnan(values)),
             "separation": separation(values, truth) if truth.classes > 1 else None,
-            "shapes": fill(values, truth.share, edges, truth.label, truth.classes),
+            "shapes": fill(values, truth.share, edges, truth.label, truth.classes).normalised(),
         }
     with_targets = np.vstack([x, dataset.events.target[:, side.rows]])
     described = {

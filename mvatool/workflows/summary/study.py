@@ -155,7 +155,7 @@ class Study:
         return model.name in self.dataset.imported
 
 
-def affordable(model: Model, passes: int, least: int, most: int) -> int:
+def affordable(model: Model, passes: float, least: int, most: int) -> int:
     """How many events may be scored so many times. No clock is asked: results must repeat."""
     return int(np.clip(WORK_BUDGET / passes / (1 + work(model.members[0].predictor)), least, most))
 
