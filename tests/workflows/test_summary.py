@@ -286,7 +286,7 @@ def test_on_real_data_defaults_are_healthy_and_an_overfitted_forest_is_not(share
 def test_another_tools_model_is_ranked_and_cut_on_its_own_scale(shared, tmp_path):
     old = {
         "type": "import",
-        "file": str(shared / "tmva-weights/local-adaboost-purity/weights.xml.gz"),
+        "file": str(shared / "tmva-weights/local-adaboost-fishercuts/weights.xml.gz"),
     }
     settings = [f"methods={json.dumps({'fisher': {}, 'old': old})}"]
     summary = mvatool.train(shared / "jobs/example.yaml", output=tmp_path, settings=settings)
