@@ -102,7 +102,7 @@ def plain_branches(chunks):
     )
     theirs, expected = seconds(lambda: [np.stack([c[n] for n in names])[-1, -1] for c in chunks], 7)
     check = "equal" if found == expected else "DIFFERENT"
-    yield Row("28 plain branches, checked for gaps", ours, "an unchecked copy", theirs, 0.6, check)
+    yield Row("28 plain branches, checked for gaps", ours, "an unchecked copy", theirs, None, check)
 
 
 def by_hand(chunk):

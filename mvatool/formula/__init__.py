@@ -6,6 +6,7 @@ which is then computed (evaluation, with operations and arrays) for the rows of 
 
 from mvatool.formula.definitions import Collection, Definitions, Variable
 from mvatool.formula.grammar import check_syntax
+from mvatool.formula.guarding import presence
 from mvatool.formula.names import (
     branches_needed,
     check_definitions,
@@ -13,7 +14,7 @@ from mvatool.formula.names import (
     replacements_used,
 )
 from mvatool.formula.scope import Scope
-from mvatool.formula.translation import expand, presence
+from mvatool.formula.translation import expand, substituted
 
 __all__ = [
     "Collection",
@@ -27,4 +28,5 @@ __all__ = [
     "names_in",
     "presence",
     "replacements_used",
+    "substituted",
 ]

@@ -142,7 +142,7 @@ def reduced(op: str, args: Sequence[Value], entries: int, strict: bool) -> Value
         tests.append(~value.missing)
     rescued = {k: _any(mask, lists) for c in conditions for k, mask in c.rescued.items()}
     if tests:
-        chosen = _passing(np.logical_and.reduce(tests), lists, "")
+        chosen = _passing(np.logical_and.reduce(tests), lists)
         value, lists = value.taken(chosen.data, chosen.lists), chosen.lists[0]
     if op == "Length$":
         return Value(lists.counts)
@@ -167,7 +167,7 @@ def _sums(value: Value, lists: Lists) -> Array:
     if not value.is_integer:
         return np.bincount(lists.parents, value.floats, len(lists.counts)).astype(float, copy=False)
     if value.data.dtype == bool:
-        return _passing(value.data, lists, "").lists[0].counts
+        return _passing(value.data, lists).lists[0].counts
     dtype = integers.type_for(bound * len(value.data) for bound in integers.bounds(value.data))
     totals: Array = np.zeros(len(value.data) + 1, dtype)
     np.cumsum(value.data.astype(dtype, copy=False), out=totals[1:])
@@ -181,37 +181,25 @@ def _extremes(pick: np.ufunc, value: Value, lists: Lists) -> Array:
     return result
 
 
-def _passing(mask: Array, lists: Lists, collection: str) -> Value:
+def _passing(mask: Array, lists: Lists) -> Value:
     """The indices of the elements that pass, in lists."""
     indices = np.flatnonzero(mask)
     counts = np.bincount(lists.parents.take(indices), minlength=len(lists.counts))
-    return Value(indices, (Lists.of(counts, collection),))
+    return Value(indices, (Lists.of(counts),))
 
 
 def selected(name: str, source: Value, cut: Value, key: Value) -> Value:
     """A collection: the indices in `source` of the objects that pass, in the order of `key`."""
+    from mvatool.kernels.lists import select_and_sort  # numba is slow to import
+
     lists = source.lists[:1]
     cut, key = (fitted(value, lists).filled(lists, 0) for value in (cut, key))
-    chosen = _passing(cut.passes, lists[0], name)
-    key = key.taken(chosen.data, chosen.lists)
-    keys = key.numbers if key.missing is None else np.where(key.missing, np.inf, key.floats)
-    return Value(_sorted(chosen.data, keys, chosen.lists[0]), chosen.lists)
-
-
-def _sorted(indices: Array, keys: Array, lists: Lists) -> Array:
-    """A stable sort within each list. Most are in order already, and are left alone."""
-    falls = np.zeros(len(keys) + 1, bool)
-    falls[1:-1] = keys[1:] < keys[:-1]
-    falls[lists.offsets] = False
-    if not falls.any():
-        return indices
-    unsorted = np.flatnonzero(_any(falls[:-1], lists))
-    counts, indices = lists.counts[unsorted], indices.copy()
-    for count in np.unique(counts):
-        starts = lists.offsets[unsorted[counts == count], None]
-        places = starts + np.arange(count)
-        indices[places] = indices[starts + np.argsort(keys[places], axis=1, kind="stable")]
-    return indices
+    keys = key.numbers.astype(float)
+    if key.missing is not None:
+        np.putmask(keys, key.missing, np.inf)
+    indices, offsets = np.empty(len(keys), np.int64), np.empty(len(lists[0].offsets), np.int64)
+    select_and_sort(lists[0].offsets.copy(), cut.passes.copy(), keys, indices, offsets)
+    return Value(indices[: offsets[-1]], (Lists(offsets, name),))
 
 
 def member(array: Value, collection: Value, source: Value) -> Value:

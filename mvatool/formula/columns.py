@@ -13,6 +13,11 @@ def value_of(name: str, column: Any, known: list[Lists]) -> Value:
     """A column, without a copy. Lists already `known` are shared, and new ones are added."""
     offsets, data = _split_numpy(column) if isinstance(column, np.ndarray) else _split(column)
     lists = tuple(_shared(Lists(level), known) for level in offsets)
+    # The kernels trust offsets, and a damaged file can give any.
+    sizes = [*(len(level.counts) for level in lists[1:]), len(data)]
+    for level, size in zip(lists, sizes, strict=False):
+        if level.offsets[-1] != size or np.any(level.counts < 0):
+            raise UserError(f"the branch '{name}' is damaged: its lists overlap or are cut short")
     missing = None
     if type(data) is not np.ndarray:
         data, missing = np.asarray(data), np.ma.getmaskarray(data)
@@ -71,5 +76,5 @@ def _split(column: Any) -> tuple[list[Array], Array]:
         offsets.append(np.asarray(layout.offsets))
         layout = layout.content[: offsets[-1][-1]]
     if layout.fields or layout.is_union:
-        return offsets, np.zeros(0, "V1")  # neither numbers nor text
+        return offsets, np.zeros(len(layout), "V1")  # neither numbers nor text
     return offsets, awkward.to_numpy(layout)

@@ -18,6 +18,7 @@ from mvatool.formula.values import Lists, Value
 # Keeping these costs more, in fresh memory, than computing them again for a later call.
 _CHEAP = COMPARISONS | {"+", "-", "*", "/", "^", "!", "&&", "||", "negative", "abs"}
 MAX_KEPT_BYTES = 2**28
+MAX_OBJECTS = 2**20  # in one entry; a larger `nX` counts something else
 
 
 @dataclass
@@ -106,7 +107,7 @@ class Evaluator:
                 break
         else:
             counts = np.asarray(self.columns.get(f"n{collection}", -1))
-            if counts.dtype.kind not in "iu" or np.any(counts < 0):
+            if counts.dtype.kind not in "iu" or np.any((counts < 0) | (counts > MAX_OBJECTS)):
                 raise UserError(f"'{collection}' is no collection: its branches are not arrays")
             lists = (Lists.of(counts.astype(np.int64)),)
         return Value(np.broadcast_to(0, lists[0].offsets[-1]), lists[:1])

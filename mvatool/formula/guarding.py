@@ -19,12 +19,12 @@ from mvatool.formula.nodes import (
     node,
     unbracketed,
 )
-from mvatool.formula.printing import to_text
+from mvatool.formula.printing import check_size, to_text
 from mvatool.formula.resolving import CONSTANTS, SPECIAL
 from mvatool.formula.translation import expand
 
 # These hand NaN and infinity on, so that a test of their result covers their arguments.
-_TRANSPARENT = frozenset({"+", "-", "*", "negative", "abs", "()", "cast"})
+_TRANSPARENT = frozenset({"+", "-", "*", "negative", "abs", "cast"})
 _INFINITE = "1e308"
 _LOGIC = frozenset({"&&", "||", "?:", "Alt$", "isnan", "isinf", "isfinite"})
 
@@ -37,6 +37,7 @@ class Guarded:
     guards: tuple[str, ...] = ()
     is_finite: bool = False  # always
     is_stored: bool = False  # a branch, or an element of one
+    outcomes: tuple[str, str] | None = None  # of && and ||: when it is surely false, and true
 
     @property
     def checks(self) -> tuple[str, ...]:
@@ -58,6 +59,7 @@ def guarded(expression: str, definitions: Definitions, optional: bool = False) -
 
     def combine(part: Node, args: list[Guarded]) -> Guarded:
         op = _op(part)
+        check_size([text for arg in args for text in (arg.value, *arg.guards)])
         if op == "name" and (part.value in CONSTANTS or part.value in SPECIAL):
             return Guarded(part.value, is_finite=True)
         if op in ("name", "[]"):
@@ -71,12 +73,18 @@ def guarded(expression: str, definitions: Definitions, optional: bool = False) -
         if op in REDUCTIONS:
             return _reduction(op, *args)
         value, guards = _written(part, args), (a.guards for a in args)
+        if op == "()":
+            return replace(args[0], value=value)
         if op in _TRANSPARENT:
-            finite, stored_inside = all(a.is_finite for a in args), op == "()" and args[0].is_stored
-            return Guarded(value, _joined(*guards), finite, stored_inside)
+            return Guarded(value, _joined(*guards), all(a.is_finite for a in args))
         return Guarded(value, _joined(*(a.checks for a in args)), op in {*COMPARISONS, "!"})
 
     return fold(tree, combine)
+
+
+def presence(expression: str, definitions: Definitions) -> list[str]:
+    """Conditions for ROOT that all hold where the expression is present."""
+    return list(guarded(expression, definitions).guards)
 
 
 def _is_finite(value: str) -> str:
@@ -131,10 +139,14 @@ def _logic(op: str, args: list[Guarded]) -> Guarded:
         chosen = f"({a} ? {args[1].present} : {args[2].present})"
         return Guarded(f"({a} ? {b} : {others[0]})", (*args[0].checks, chosen), is_finite=True)
     # One side is enough if it decides the result.
-    decides = "!" if op == "&&" else ""
-    first, second = args[0].present, args[1].present
-    known = f"({first} && ({second} || {decides}{a}) || {second} && {decides}{b})"
-    return Guarded(f"({a} {op} {b})", (known,), is_finite=True)
+    (false_a, true_a), (false_b, true_b) = map(_outcomes, args)
+    other = "||" if op == "&&" else "&&"
+    false, true = f"({false_a} {other} {false_b})", f"({true_a} {op} {true_b})"
+    return Guarded(f"({a} {op} {b})", (f"({false} || {true})",), True, outcomes=(false, true))
+
+
+def _outcomes(of: Guarded) -> tuple[str, str]:
+    return of.outcomes or (f"({of.present} && !({of.value}))", f"({of.present} && ({of.value}))")
 
 
 def _reduction(op: str, values: Guarded, condition: Guarded | None = None) -> Guarded:

@@ -35,11 +35,10 @@ GRAMMAR = r"""
      | TEXT -> text
      | "(" start ")" -> brackets
      | NAME "(" (start ("," start)*)? ")" -> call
-     | array
-?array: NAME -> name
-      | array "[" start? "]" -> index
-      | array MEMBER -> member
-      | array SIZE -> size
+     | NAME -> name
+     | atom "[" start? "]" -> index
+     | atom MEMBER -> member
+     | atom SIZE -> size
 
 OR.2: "||"
 AND.2: "&&"

@@ -1,4 +1,6 @@
-"""From a parsed tree back to text, in the spelling that ROOT accepts."""
+"""From a parsed tree back to text."""
+
+import re
 
 from mvatool.errors import UserError
 from mvatool.formula.functions import ROOT_SPELLINGS
@@ -7,9 +9,9 @@ from mvatool.formula.nodes import Node, fold
 MAX_TEXT = 100_000
 
 
-def to_text(tree: Node) -> str:
+def to_text(tree: Node, for_root: bool = True) -> str:
     """The expression, with the brackets that the tree records and no others."""
-    return fold(tree, _joined)
+    return fold(tree, _for_root if for_root else _exactly)
 
 
 def shortened(text: str) -> str:
@@ -26,7 +28,16 @@ def check_size(parts: list[str]) -> None:
         raise UserError(f"written out, the expression has more than {MAX_TEXT:,} characters")
 
 
-def _joined(tree: Node, parts: list[str]) -> str:
+def _exactly(tree: Node, parts: list[str]) -> str:
+    """So that we read it back as the same expression."""
+    if tree.op == "name" and not re.fullmatch(r"[^\W\d]\w*(\.\w+)*\$?", tree.value):
+        return f"`{tree.value}`"
+    if tree.op == "text" and '"' in tree.value:
+        return f"'{tree.value}'"
+    return f"{parts[0]}.size()" if tree.op == "size" else _for_root(tree, parts)
+
+
+def _for_root(tree: Node, parts: list[str]) -> str:
     check_size(parts)
     match tree.op:
         case "name" | "number":

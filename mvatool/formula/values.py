@@ -19,10 +19,10 @@ class Lists:
     collection: str = ""  # the name of the defined collection whose objects these are
 
     @classmethod
-    def of(cls, counts: Array, collection: str = "") -> "Lists":
+    def of(cls, counts: Array) -> "Lists":
         offsets = np.zeros(len(counts) + 1, np.int64)
         np.cumsum(counts, out=offsets[1:])
-        return cls(offsets, collection)
+        return cls(offsets)
 
     @cached_property
     def counts(self) -> Array:

@@ -14,7 +14,9 @@ from mvatool.formula import (
     check_definitions,
     expand,
     names_in,
+    presence,
     replacements_used,
+    substituted,
 )
 
 ENTRIES = range(200)
@@ -179,6 +181,28 @@ def test_expand():
     definitions = Definitions(define={"s": "a + b", "p": "c[0]"})
     assert expand("log(s*p)", definitions) == "log((a + b)*c[0])"
     assert expand("`x` > 1", definitions) == "(x > 1)"
+
+
+def test_substituted_expressions_read_back(columns):
+    columns = columns | {"b-tag": columns["met"], "E (GeV)": columns["nJet"]}
+    scope = Scope(columns, ENTRIES, Definitions())
+    text = "Jet_pt[0]*`b-tag` - met/nJet + Jet_tracks.size()"
+    replacements = {"Jet_pt": "Jet_pt + met", "met": "E (GeV)", "Jet_tracks": "2*Jet_tracks"}
+    expected = scope.varied(Definitions(replace=replacements)).numbers(text)
+    assert_array_equal(scope.numbers(substituted(text, replacements)), expected)
+
+
+def test_long_collections_are_sorted_stably():
+    keys = np.random.default_rng(0).integers(0, 50, (3, 2000))
+    columns = {"c_key": keys, "c_place": np.tile(np.arange(2000), (3, 1))}
+    definitions = Definitions(objects={"S": Collection("c", sort="c_key")}, per="S")
+    found = Scope(columns, range(3), definitions).column("S_place")
+    assert_array_equal(found, np.argsort(keys, kind="stable").ravel())
+
+
+def test_guards_grow_in_proportion_to_a_long_cut():
+    (guard,) = presence(" && ".join(f"x{k} > 0" for k in range(50)), Definitions(missing=-9))
+    assert len(guard) < 50 * 150
 
 
 def test_definitions_that_double_at_each_step_are_cheap():

@@ -124,6 +124,14 @@ def test_records_are_refused_and_an_empty_column_has_no_type():
     assert scope_of({"label": np.zeros(0)}).passes('label == "g"').shape == (0,)
 
 
+@pytest.mark.parametrize("offsets", [[0, 9, 2], [0, 1, 9]])
+def test_damaged_offsets_are_refused(offsets):
+    content = ak.contents.NumpyArray(np.ones(3))
+    column = ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(offsets), content))
+    with pytest.raises(UserError, match="damaged"):
+        scope_of({"x": column}).numbers("Sum$(x)")
+
+
 def test_cuts_fail_where_missing():
     assert scope_of().passes("!(x > 0)").tolist() == [False, True, False, False]
 
