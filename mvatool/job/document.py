@@ -17,7 +17,7 @@ Keys = tuple[str | int, ...]
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 40
-MAX_VALUES = 100_000  # with aliases written out
+MAX_VALUES = 50_000  # with aliases written out
 MAX_CHARACTERS = 5_000_000  # likewise
 
 _BACKSLASH_ADVICE = "in double quotes a backslash is an escape. Use single quotes, as in '$\\eta$'"
@@ -66,7 +66,7 @@ def _unquoted(problem: str, at: Any) -> _RefusalError:
 
 
 class _Composer(yaml.SafeLoader):
-    depth = 0
+    depth = values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
@@ -78,6 +78,9 @@ class _Composer(yaml.SafeLoader):
             raise _unquoted("YAML takes a leading & for an anchor", event)
         if self.depth > MAX_NESTING:
             raise _RefusalError(f"it is nested more than {MAX_NESTING} deep", event)
+        self.values += 1
+        if self.values > MAX_VALUES:
+            raise _RefusalError(f"the job exceeds {MAX_VALUES:,} values", event)
         self.depth += 1
         composed = super().compose_node(parent, index)
         self.depth -= 1
