@@ -45,9 +45,9 @@ _MODULES = {
     "model.density": "BoxDensity",
     "model.marginals": "Marginals",
     "model.mixture": "Mixture",
-    "model.neighbours": "Neighbours RangeCount",
+    "model.neighbours": "Neighbours",
     "model.kernel_sum": "KernelSum Parzen",
-    "model.foreign": "Elementwise WeightedMedian Override TmvaLikelihood Interpolation Refusal",
+    "model.foreign": "Elementwise WeightedMedian Override TmvaLikelihood Interpolation",
 }
 KINDS = {kind: module for module, kinds in _MODULES.items() for kind in kinds.split()}
 
