@@ -26,10 +26,10 @@ def table_row(row):
 
 def section(name):
     module = import_module(f"benchmarks.bench_{name}")
-    lines = [f"## {inspect.getdoc(module)}\n", HEADER]
+    lines = [f"## {inspect.getdoc(module)}\n", getattr(module, "HEADER", HEADER)]
     with tempfile.TemporaryDirectory() as folder:
         for row in module.run(Path(folder)):
-            lines.append(table_row(row))
+            lines.append(row if isinstance(row, str) else table_row(row))
             print(lines[-1], flush=True)
     return "\n".join(lines)
 

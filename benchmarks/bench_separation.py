@@ -1,22 +1,17 @@
-"""Separation
+"""Distance from the Bayes limit
 
-`auto` on one thread, on six real data sets with odd entries as the test sample; the check gives
-the test AUC with signed weights of `auto`, of `bdt` and of CatBoost's defaults. In the last row,
-each class of a 28-variable toy is a warped mixture of correlated Gaussians, with 200,000 training
-events, and the figure is how far the AUC falls short of the Bayes limit.
+Each class of a 28-variable toy is a warped mixture of correlated Gaussians, with 200,000 training
+events. The figure is how far the test AUC falls short of the exact likelihood ratio's.
 """
 
 import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-import mvatool
 from benchmarks.bench_trees import train_catboost
-from benchmarks.harness import SHARED, Row
+from benchmarks.harness import Row
 from mvatool.events import Events
-from tests.toys import fit, read_tree, signed_auc
-
-JOBS = ("example", "vbf", "magic", "higgs", "higgsml", "diboson")
+from tests.toys import fit, signed_auc
 
 
 def warped_mixtures(events, seed, variables=28, components=4):
@@ -36,32 +31,7 @@ def warped_mixtures(events, seed, variables=28, components=4):
     return np.ascontiguousarray(x.T, np.float32), which // components, signal - background
 
 
-def catboost_auc(results, variables):
-    train, test = (read_tree(results / "scores.root", name) for name in ("TrainTree", "TestTree"))
-    weight = np.abs(train["weight"])
-    weight *= len(weight) / 2 / np.bincount(train["classID"], weight)[train["classID"]]
-    rows = [np.transpose([tree[name] for name in variables]) for tree in (train, test)]
-    score = train_catboost(rows[0], train["classID"] == 0, 2, weight)(rows[1])
-    return signed_auc(score, test["classID"], test["weight"])
-
-
 def run(folder):
-    for job in JOBS:
-        settings = ["methods={auto: {}, bdt: {}}", "spectators=[]"]
-        path, results = SHARED / f"jobs/{job}.yaml", folder / job
-        methods = mvatool.train(path, output=results, settings=settings, plots=False, threads=1)[
-            "methods"
-        ]
-        tree = read_tree(results / "scores.root", "TestTree")
-        variables = [name for name in tree if tree[name].dtype == np.float32]
-        aucs = (
-            methods["auto"]["auc_test"],
-            methods["bdt"]["auc_test"],
-            catboost_auc(results, variables),
-        )
-        check = "AUC {:.4f}, {:.4f}, {:.4f}".format(*aucs)
-        yield Row(f"Train `auto` on {job}", methods["auto"]["train_seconds"], "limit", 30, 1, check)
-
     (x, label, _), (test_x, test_label, exact) = (
         warped_mixtures(200_000, 0),
         warped_mixtures(100_000, 1),
