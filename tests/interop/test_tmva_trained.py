@@ -8,6 +8,7 @@ import pytest
 from benchmarks import tmva
 from mvatool.errors import UserError
 from mvatool.model import weightfile
+from mvatool.workflows.export import export
 from mvatool.workflows.load import load, model_files
 from tests.interop import zoo
 
@@ -95,3 +96,25 @@ def test_as_trained_gives_an_old_dnn_its_activations(files, events, responses, t
     (tmp_path / "dnn.xml").write_text(files["dl"].read_text().replace('"DL::', '"DNN::'))
     scores = load(tmp_path / "dnn.xml", as_trained=True).predict(events)["dl"]
     np.testing.assert_allclose(scores[50:], responses["dl"][0, 50:], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "preselected",
+        "grad_subset",
+        "grad_fisher",
+        "mlp_radial",
+        "dl_normalised",
+        "multi_grad",
+        "mlp_two",
+        "cuts",
+    ],
+)
+def test_tmvas_models_can_be_exported_in_turn(name, files, events, responses, tmp_path):
+    import onnxruntime
+
+    export(files[name], "onnx", tmp_path / "m.onnx", signal_efficiency=EFFICIENCY)
+    x = np.column_stack([events["a"], events["a"] + events["b"], events["c"], events["n"]])
+    (scores,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"variables": x})
+    np.testing.assert_allclose(scores.T[:, 50:], responses[name][:, 50:], atol=1e-5)

@@ -75,7 +75,7 @@ def _spline(method: int, knots: Array, content: Array, x: Array) -> Array:
         return np.asarray(y[k] + (x - knots[k]) * (y[k + 1] - y[k]) / (knots[k + 1] - knots[k]))
     if method == 2:  # The mean of the two parabolas that pass through both neighbours.
         first, second = (np.clip(below - back, 0, len(y) - 3) for back in (1, 0))
-        return (_parabola(knots, y, first, x) + _parabola(knots, y, second, x)) / 2
+        return np.asarray((_parabola(knots, y, first, x) + _parabola(knots, y, second, x)) / 2)
 
     from scipy.interpolate import CubicSpline, make_interp_spline
 
