@@ -60,7 +60,9 @@ def onnx_session(network, threads):
     for k, (weights, biases) in enumerate(zip(network.weights, network.biases, strict=True)):
         constants += [numpy_helper.from_array(weights, f"w{k}")]
         constants += [numpy_helper.from_array(biases, f"b{k}")]
-        nodes.append(helper.make_node("Gemm", [name, f"w{k}", f"b{k}"], [name := f"z{k}"], transB=1))
+        nodes.append(
+            helper.make_node("Gemm", [name, f"w{k}", f"b{k}"], [name := f"z{k}"], transB=1)
+        )
         if network.activations[k] == "relu":
             nodes.append(helper.make_node("Relu", [name], [name := f"a{k}"]))
     x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, [None, None]) for n in ("x", name))

@@ -93,6 +93,7 @@ class Pace(NamedTuple):
     action: int
     batch: int
     weighted: bool = True  # false where the events were drawn in proportion to their weights
+    mean_weight: float = 1.0
     rate: float = 0.0
     shrinkage: float = 0.0  # the share of every parameter that a step takes away
     averaging: float = 1.0  # each step's share in the running mean
@@ -271,7 +272,7 @@ def _step(state: Descent, pace: Pace, step: int, events: int, gradients: Array) 
     parameters, average, penalty = state.parameters, state.average, state.penalty
     direction, first, second = state.direction, state.moments[0], state.moments[1]
     count, zero, tiny = uint64(len(parameters)), float32(0), float32(NEGLIGIBLE)
-    per_event, rate = float32(1 / events), float32(pace.rate)
+    per_event, rate = float32(1 / (events * pace.mean_weight)), float32(pace.rate)
     for i in range(count):
         direction[i] = penalty[i] * parameters[i]
     for share in range(len(gradients)):

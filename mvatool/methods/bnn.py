@@ -67,7 +67,7 @@ class BnnOptions(NetworkOptions):
 @dataclass(frozen=True, eq=False)
 class Draws:
     parameters: list[Array]
-    spreads: Array  # the mean prior width of each group of weights
+    spreads: Array  # the typical prior width of each group of weights
     acceptance: float
 
 
@@ -79,7 +79,7 @@ def _rough_fit(objective: Objective, context: Context) -> Array:
 
 def _sample(objective: Objective, start: Array, options: BnnOptions, context: Context) -> Draws:
     posterior = WeightPosterior(objective)
-    curvature = 0.02 * objective.total_weight / objective.noise
+    curvature = 0.05 * objective.total_weight
     chain = MarkovChain(posterior, start[posterior.places].astype(float), curvature, context.rng())
     for _ in chain.warm_up(options.warmup, options.leaps):
         context.progress(1)
@@ -89,7 +89,7 @@ def _sample(objective: Objective, start: Array, options: BnnOptions, context: Co
         parameters.append(posterior.parameters(chain.position).copy())
         spreads.append(posterior.spreads)
         context.progress(1)
-    return Draws(parameters, np.mean(spreads, axis=0), float(np.mean(acceptances)))
+    return Draws(parameters, np.median(spreads, axis=0), float(np.mean(acceptances)))
 
 
 def _counting(progress: Progress, total: int) -> Progress:
@@ -155,7 +155,7 @@ def _findings(posterior: Posterior, draws: list[Draws], x: Array, held_x: Array)
         f"{size:.0f} independent ones. The score may well be good, but its spread is only rough. "
         "Raise `warmup`, `leaps` and `thin`."
     )
-    relevance = np.mean([chain.spreads[: len(x)] for chain in draws], axis=0)
+    relevance = np.median([chain.spreads[: len(x)] for chain in draws], axis=0)
     importance = relevance * x.std(axis=1, dtype=float)
     return Findings(numbers, warnings=() if mixed else (warning,), importance=importance)
 

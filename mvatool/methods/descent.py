@@ -59,8 +59,9 @@ class Watch:
             raise UserError("the training diverged: lower `learning_rate`, or scale the variables")
         epoch, patience = len(self.losses), self.plan.patience
         self.context.progress(epoch / self.plan.epochs)
+        self.latest = parameters.astype(np.float32)
         if not patience or self._beats(self.chosen, by=0):
-            self.best, self.chosen = parameters.astype(np.float32), epoch
+            self.best, self.chosen = self.latest, epoch
         if not patience or self._beats(self._progressed, by=TOLERANCE):
             self._progressed = epoch
         # A fit that has taken long to get here also takes long to show more progress.
@@ -150,7 +151,9 @@ def _by_steps(
     parameters, average = stepper.states[0].parameters, stepper.states[0].average
     action = ADAM if plan.optimiser == "adam" else SGD
     averaging = 1 / max(1, plan.averaged_epochs * steps)
-    pace = Pace(action, batch, not plan.batch, averaging=averaging, dropout=float(plan.dropout))
+    pace = Pace(action, batch, False, averaging=averaging, dropout=float(plan.dropout))
+    if not plan.batch:
+        pace = pace._replace(weighted=True, mean_weight=objective.total_weight / draws)
     with Team(stepper.size) as team:
         for epoch in range(plan.epochs):
             order = np.arange(draws)

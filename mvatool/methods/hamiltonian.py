@@ -18,12 +18,13 @@ class Distribution(Protocol):
     """Proportional to exp(-misfit(position) - precision @ position^2 / 2)."""
 
     precision: Array
+    gain: Array  # what the misfit's curvature in each coordinate is roughly proportional to
 
     def misfit(self, position: Array) -> tuple[float, Array]:
         """The value and the gradient."""
 
     def redraw(self, position: Array, rng: np.random.Generator) -> None:
-        """A Gibbs update of the hyperparameters, which may change the misfit and the precision."""
+        """A Gibbs update of the hyperparameters, on which all the rest may depend."""
 
 
 class StepSize:
@@ -71,8 +72,9 @@ class MarkovChain:
         """Follow one trajectory and perhaps move to its end. Returns the chance that it did."""
         target, rng, position = self.distribution, self.rng, self.position
         target.redraw(position, rng)
+        mass = self.curvature * target.gain + target.precision
         # A random size avoids resonances, and lets the chain out of narrow places.
-        step = self.step_size * rng.uniform(0.5, 1.3) / np.sqrt(self.curvature + target.precision)
+        step = self.step_size * rng.uniform(0.5, 1.3) / np.sqrt(mass)
         momentum, squares = rng.standard_normal(len(position)), np.zeros(len(position))
         misfit, gradient = target.misfit(position)
         pull = target.precision * position
@@ -92,6 +94,6 @@ class MarkovChain:
         acceptance = float(np.exp(-max(error, 0)))
         if rng.random() < acceptance:
             self.position = position
-            self._squares += squares / leaps
+            self._squares += squares / (leaps * target.gain)
             self._squared += 1
         return acceptance

@@ -32,6 +32,14 @@ PROBE_EVENTS = 5000
 Target = Annotated[float, Field(ge=-10, le=10)]
 
 
+class NetworkFlat(Flat):
+    """Keep one class's efficiency uniform in one or two quantities, such as a mass."""
+
+    strength: float = Field(
+        5.5, ge=0, le=1000, description="Weight of the penalty. More is flatter and separates less."
+    )
+
+
 class MlpOptions(NetworkOptions):
     """A feed-forward neural network, or the mean of a few."""
 
@@ -106,7 +114,7 @@ class MlpOptions(NetworkOptions):
         description="Networks, from different random starts, whose outputs are averaged. Default: "
         "3 in small samples if `hidden` is not given, else 1.",
     )
-    flat: Flat | None = Field(
+    flat: NetworkFlat | None = Field(
         None, description="Keep one class's efficiency uniform in one or two spectators."
     )
 
@@ -216,7 +224,7 @@ def fit(train: Events, validation: Events, options: MlpOptions, context: Context
     held_out = predict_in_blocks(Chain.of(networks[0], *goal.reading), held_x, context.threads)
     return Fit(
         Chain.of(*steps, _mean_of(networks), *goal.reading),
-        _findings(first, members, architecture, x),
+        _findings(first, count, architecture, x),
         calibration="affine" if options.flat else "none",
         held_out=held_out,
     )
@@ -230,11 +238,12 @@ def _mean_of(networks: list[Network]) -> Predictor:
     return Chain.of(Stack(tuple(networks)), Affine(mean, np.zeros(outputs)))
 
 
-def _findings(first: Watch, members: list[Array], architecture: Architecture, x: Array) -> Findings:
-    numbers = {"epochs": first.chosen, "hidden": architecture.sizes[1:-1], "ensemble": len(members)}
+def _findings(first: Watch, count: int, architecture: Architecture, x: Array) -> Findings:
+    numbers = {"epochs": first.chosen, "hidden": architecture.sizes[1:-1], "ensemble": count}
     importance = None
     if first.plan.relevance:
-        spreads = np.mean([input_spreads(architecture, member) for member in members], axis=0)
+        # By the last epoch, the penalty has had the most time to undo the random start.
+        spreads = input_spreads(architecture, first.latest)
         importance = spreads * x[:, :: -(-x.shape[1] // PROBE_EVENTS)].std(axis=1, dtype=float)
     return Findings(numbers, importance=importance, curve=first.curve)
 

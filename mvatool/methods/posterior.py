@@ -8,8 +8,8 @@ from mvatool.methods.objective import Objective, Pass
 
 # Each group of weights is Gaussian, with a precision from a Gamma distribution: its shape, and the
 # standard deviation that belongs to its mean. A small shape lets the data choose the scale.
-INPUT_PRIOR = 0.5, 0.1
-OTHER_PRIOR = 1.0, 0.5
+INPUT_PRIOR = 1.0, 0.1
+OTHER_PRIOR = 2.0, 0.5
 # In regression an event's likelihood is tau^power * exp(-tau * loss), with a tau for each target.
 NOISE_POWERS = {"quadratic": 0.5, "huber": 0.5, "quantile": 1.0}
 
@@ -33,6 +33,9 @@ class WeightPosterior:
         self._shape, spread = np.transpose(priors)
         self._rate = self._shape * spread**2
         self.spreads, self.precision = spread, np.repeat(spread**-2, self._sizes)
+        self.gain, self._inputs = np.ones(len(self.places)), first.shape[1]
+        layers = np.arange(1 + len(later))
+        self._layer = np.repeat([*[0] * self._inputs, *layers[1:], *layers], self._sizes)
 
     def parameters(self, position: Array) -> Array:
         self._parameters[self.places] = position
@@ -46,7 +49,11 @@ class WeightPosterior:
         squares = np.add.reduceat(position**2, np.cumsum(self._sizes) - self._sizes)
         precision = rng.gamma(self._shape + self._sizes / 2) / (self._rate + squares / 2)
         self.spreads, self.precision = precision**-0.5, np.repeat(precision, self._sizes)
+        # A weight acts on the output through the weights of all the later layers.
+        later = self.spreads[self._inputs :][: self._layer.max()] ** 2
+        self.gain = np.append(np.cumprod(later[::-1])[::-1], 1)[self._layer]
         if self.objective.loss in NOISE_POWERS:
             losses = self._pass.run(self.parameters(position), EVALUATE)[0]
             shape = 1 + NOISE_POWERS[self.objective.loss] * self.objective.total_weight
             self._pass.problem.emphasis[:] = rng.gamma(shape, size=len(losses)) / (1e-6 + losses)
+            self.gain *= self._pass.problem.emphasis.max()

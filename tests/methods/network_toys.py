@@ -1,7 +1,7 @@
 """Samples with known answers for the networks' tests."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.stats import beta, gamma, laplace, lognorm, norm, t
 
 from mvatool.events import Events
 
@@ -20,18 +20,31 @@ def linear_log_odds(x):
 
 
 def six_variables(count, seed):
-    """Skewed, long-tailed, bimodal, bounded and discrete variables, and the exact D(x).
-
-    The log-odds are odd under a symmetry of the events' distribution, so the classes are balanced.
-    """
-    rng = np.random.default_rng(seed)
-    z = rng.standard_normal((5, count))
-    z[2] = z[2] / 2 + rng.choice([-1, 1], count)
-    jets = rng.integers(5, size=count)
-    log_odds = z[0] * (0.5 + z[1] ** 2 / 2) + 1.5 * np.sin(2 * z[2]) + z[3] * np.cos(z[4])
-    log_odds += 0.4 * (jets - 2) * np.abs(z[4])
-    x = [np.exp(z[0]), np.sinh(z[1] + z[0] / 2), 100 * z[2], np.tanh(z[3] / 2), z[4] ** 3 + z[4], jets]
-    return Events.of(np.array(x), rng.random(count) > expit(log_odds)), expit(log_odds)
+    """Events of skewed, long-tailed, two-peaked, bounded and correlated variables, and their D."""
+    signal = (
+        gamma(3),
+        lognorm(0.5, scale=1.3),
+        t(4, 0.4),
+        beta(3, 2),
+        laplace(0, 0.7),
+        norm(1.5, 0.7),
+    )
+    background = gamma(2), lognorm(0.8), t(3), beta(2, 2), laplace(0.3, 1), norm(1, 1)
+    rng, label = np.random.default_rng(seed), np.arange(count) % 2
+    pairs = list(zip(signal, background, strict=True))
+    z = np.array(
+        [
+            np.where(label, b.rvs(count, random_state=rng), s.rvs(count, random_state=rng))
+            for s, b in pairs
+        ]
+    )
+    z[5] *= rng.choice([-1, 1], count)
+    odds = np.prod(
+        [s.pdf(v) / b.pdf(v) for (s, b), v in zip(pairs[:5], z[:5], strict=True)], axis=0
+    )
+    odds *= np.divide(*(peak.pdf(z[5]) + peak.pdf(-z[5]) for peak in pairs[5]))
+    x = np.array([z[0], z[1] * z[0], z[2] + z[0] / 2, z[3], z[4] - z[3], z[5] + z[4] / 2])
+    return Events.of(x, label), odds / (1 + odds)
 
 
 def noisy_curve(count, seed=0):
