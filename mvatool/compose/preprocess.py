@@ -45,7 +45,7 @@ def fit_preprocessing(
 
 def _complete(train: Events, validation: Events) -> tuple[Events, Events]:
     """The events that have all their variables."""
-    kept = [part.take(~np.isnan(part.x).any(axis=0)) for part in (train, validation)]
+    kept = [part.take(np.isnan(part.x).sum(axis=0) == 0) for part in (train, validation)]
     if not all(kept):
         raise UserError("a density is learned from events that have all variables, and too few do")
     learned = kept[0].balanced()

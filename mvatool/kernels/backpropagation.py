@@ -139,7 +139,7 @@ def _logistic_loss(outputs: Array, target: Array, weight: Array, events: int) ->
             series = series * (s * s) + float32(2 / power)
         total += weight[i] * (s * series + (z if z > zero else zero) - z * target[i])
         outputs[i] = (one if z > zero else odds) / (one + odds) - target[i]
-    return total
+    return float(total)
 
 
 @inner(allocates=False)
@@ -156,7 +156,7 @@ def _softmax_loss(outputs: Array, truth: Array, events: int) -> float:
         for k in range(len(outputs)):
             outputs[k, i] = outputs[k, i] / norm - truth[TARGETS + k, i]
         total += truth[WEIGHT, i] * (np.log(norm) - own)
-    return total
+    return float(total)
 
 
 @inner(allocates=False, fastmath={"contract", "reassoc"})
@@ -173,7 +173,7 @@ def _residual_loss(
             slope = min(max(residual, -shape), shape) if loss == HUBER else residual
             total += weight[i] * slope * (residual - slope / float32(2))
         outputs[i] = slope
-    return total
+    return float(total)
 
 
 @inner(allocates=False, inline="always")
@@ -230,7 +230,7 @@ def _sum(values: Array, count: int) -> float:
     total = float32(0)
     for i in range(uint64(count)):
         total += values[i]
-    return total
+    return float(total)
 
 
 @inner(allocates=False, inline="always")

@@ -150,8 +150,8 @@ def _findings(posterior: Posterior, draws: list[Draws], x: Array, held_x: Array)
     numbers = {"r_hat": typical, "r_hat_worst": worst, "ess": size, "ess_worst": least}
     numbers |= {"mixed": mixed, "acceptance": acceptance, "networks": len(posterior.networks)}
     warning = (
-        f"The chains have not mixed: R-hat is {typical:.2f} for a typical event and {worst:.2f} for "
-        f"the worst twentieth, and the {len(posterior.networks)} networks are worth about "
+        f"The chains have not mixed: R-hat is {typical:.2f} for a typical event and {worst:.2f} "
+        f"for the worst twentieth, and the {len(posterior.networks)} networks are worth about "
         f"{size:.0f} independent ones. The score may well be good, but its spread is only rough. "
         "Raise `warmup`, `leaps` and `thin`."
     )

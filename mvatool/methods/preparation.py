@@ -58,9 +58,8 @@ def prepare(
     some = train.take(slice(None, None, -(-len(train) // QUANTILE_SAMPLE)))
     curves = map_threads(lambda values: _curve(values.astype(float), some.weight), some.x, threads)
     step = QuantileMap(*map(tuple, zip(*curves, strict=True)))
-    return (step,), *(
-        predict_in_blocks(step, part.x, threads).astype(np.float32) for part in (train, validation)
-    )
+    x, held_x = (predict_in_blocks(step, part.x, threads) for part in (train, validation))
+    return (step,), x.astype(np.float32), held_x.astype(np.float32)
 
 
 def _curve(values: Array, weight: Array) -> tuple[Array, Array]:

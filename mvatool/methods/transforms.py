@@ -85,10 +85,10 @@ def cumulative_knots(values: Array, weight: Array, most: int) -> tuple[Array, Ar
     below = np.cumsum(share) - share / 2
     reach = -NormalDist().inv_cdf(0.5 / (len(index) + 1))
     wanted = _normal_cdf(np.linspace(-reach, reach, most))
-    chosen = np.searchsorted(np.cumsum(share), wanted)
+    regular: Array = np.asarray(np.searchsorted(np.cumsum(share), wanted))
     # The neighbours of a spike keep its step sharp.
     spikes = np.flatnonzero(share > 4 / most)
-    chosen = np.unique(np.clip([*chosen, *spikes - 1, *spikes, *spikes + 1], 0, len(share) - 1))
+    chosen = np.unique(np.clip([*regular, *spikes - 1, *spikes, *spikes + 1], 0, len(share) - 1))
     return distinct[chosen], np.clip(below[chosen], _normal_cdf(-reach), _normal_cdf(reach))
 
 
