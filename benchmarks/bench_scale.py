@@ -70,7 +70,7 @@ def small_files(folder, model):
         yield Row(f"1,000 files of 1,000 events, {work}", ours, "a bare read", bare, 1 / 1.3)
 
 
-def workers(folder, model, files=24):
+def workers(folder, model, files=48):
     first = write_root(folder / "long.root", 2 * 10**6)
     paths = [folder / f"long{k}.root" for k in range(files)]
     for path in paths:

@@ -33,7 +33,10 @@ SETTINGS: dict[str, Any] = {
     "distributed.admin.large-graph-warning-threshold": "1PB",
     # Dask's default makes malloc return every freed chunk to the system, and fault it in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # Without a dashboard, watching itself only takes time from the work.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
 }
 
 
