@@ -26,6 +26,7 @@ from mvatool.threads import map_threads
 
 # Up to this many effective events, statistics limit the fit, and there is time for an ensemble.
 SMALL_SAMPLE = 30_000
+LARGE_SAMPLE = 1_000_000  # effective events times variables
 # The learning curve's training loss is that of at most this many events.
 PROBE_EVENTS = 5000
 
@@ -100,7 +101,7 @@ class MlpOptions(NetworkOptions):
         ge=0,
         le=0.9,
         description="Share of the hidden units that are silenced for each training event. "
-        "Default: 0.1 for Adam on small samples of classes, if `hidden` is not given, else 0.",
+        "Default: for Adam on classes without `hidden`, 0.1 to 0, falling with the sample; else 0.",
     )
     relevance: bool = Field(
         True,
@@ -112,7 +113,7 @@ class MlpOptions(NetworkOptions):
         ge=1,
         le=100,
         description="Networks, from different random starts, whose outputs are averaged. Default: "
-        "3 in small samples if `hidden` is not given, else 1.",
+        "1 with `hidden`; otherwise 3 in small samples, 2 in middling ones and 1 in large ones.",
     )
     flat: NetworkFlat | None = Field(
         None, description="Keep one class's efficiency uniform in one or two spectators."
@@ -193,13 +194,19 @@ def fit(train: Events, validation: Events, options: MlpOptions, context: Context
         sharp = options.model_copy(update={"dropout": options.dropout or 0})
         return fit_density(fit, train, validation, sharp, context)
     effective, goal = float(train.weight.sum()), _goal(options, train, context)
-    steps, x, held_x = prepare(train, validation, options, context.threads)
+    large = effective * len(train.table) > LARGE_SAMPLE
+    # Between small and large, there are both the events and the time for a finer fit.
+    finer = options.hidden is None and not options.flat and effective >= SMALL_SAMPLE and not large
+    steps, x, held_x = prepare(train, validation, options, context.threads, twice=finer)
     hidden = options.hidden
     if hidden is None:
-        hidden = (128, 64) if effective * len(x) > 1e6 else (64, 64)
+        hidden = (128, 64) if large else (64, 64)
     architecture = Architecture((len(x), *hidden, goal.outputs), options.activation)
     plan = plan_for(options, effective, context.task)
-    count = options.ensemble or (3 if effective < SMALL_SAMPLE and options.hidden is None else 1)
+    if finer and plan.shrinkage and options.dropout is None and context.task != "regression":
+        plan = replace(plan, dropout=0.05, shrinkage=plan.shrinkage / 2)
+    small = effective < SMALL_SAMPLE and options.hidden is None
+    count = options.ensemble or (3 if small else 2 if finer else 1)
 
     some = slice(None, None, -(-len(train) // PROBE_EVENTS))
     probes = [
@@ -224,7 +231,7 @@ def fit(train: Events, validation: Events, options: MlpOptions, context: Context
     held_out = predict_in_blocks(Chain.of(networks[0], *goal.reading), held_x, context.threads)
     return Fit(
         Chain.of(*steps, _mean_of(networks), *goal.reading),
-        _findings(first, count, architecture, x),
+        _findings(first, count, architecture, x, len(train.table)),
         calibration="affine" if options.flat else "none",
         held_out=held_out,
     )
@@ -238,13 +245,16 @@ def _mean_of(networks: list[Network]) -> Predictor:
     return Chain.of(Stack(tuple(networks)), Affine(mean, np.zeros(outputs)))
 
 
-def _findings(first: Watch, count: int, architecture: Architecture, x: Array) -> Findings:
+def _findings(
+    first: Watch, count: int, architecture: Architecture, x: Array, variables: int
+) -> Findings:
     numbers = {"epochs": first.chosen, "hidden": architecture.sizes[1:-1], "ensemble": count}
     importance = None
     if first.plan.relevance:
         # By the last epoch, the penalty has had the most time to undo the random start.
         spreads = input_spreads(architecture, first.latest)
         importance = spreads * x[:, :: -(-x.shape[1] // PROBE_EVENTS)].std(axis=1, dtype=float)
+        importance = np.linalg.norm(importance.reshape(-1, variables), axis=0)
     return Findings(numbers, importance=importance, curve=first.curve)
 
 

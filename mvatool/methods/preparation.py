@@ -14,6 +14,7 @@ from mvatool.methods.transforms import (
     location_and_scale,
     normal_quantile,
 )
+from mvatool.model.combinations import Stack
 from mvatool.model.predictor import Predictor, predict_in_blocks
 from mvatool.model.transforms import QuantileMap
 from mvatool.settings import BadKeyError
@@ -48,21 +49,29 @@ class NetworkOptions(Options):
 
 
 def prepare(
-    train: Events, validation: Events, options: NetworkOptions, threads: int
+    train: Events, validation: Events, options: NetworkOptions, threads: int, twice: bool = False
 ) -> tuple[tuple[Predictor, ...], Array, Array]:
-    """The steps before the network, and its float32 inputs for both sets of events."""
+    """The steps before the network, and its float32 inputs for both sets of events.
+
+    With `twice`, the network gets both forms of each variable instead of their blend.
+    """
     if not np.ptp(train.x, axis=1).any():
         raise UserError("every variable is constant")
     if options.prepare == "none":
         return (), train.x, validation.x
     some = train.take(slice(None, None, -(-len(train) // QUANTILE_SAMPLE)))
-    curves = map_threads(lambda values: _curve(values.astype(float), some.weight), some.x, threads)
-    step = QuantileMap(*map(tuple, zip(*curves, strict=True)))
+    maps = tuple(_map(some, share, threads) for share in ((0, 1) if twice else (QUANTILE_SHARE,)))
+    step = Stack(maps) if twice else maps[0]
     x, held_x = (predict_in_blocks(step, part.x, threads) for part in (train, validation))
     return (step,), x.astype(np.float32), held_x.astype(np.float32)
 
 
-def _curve(values: Array, weight: Array) -> tuple[Array, Array]:
+def _map(events: Events, share: float, threads: int) -> QuantileMap:
+    curves = map_threads(lambda x: _curve(x.astype(float), events.weight, share), events.x, threads)
+    return QuantileMap(*map(tuple, zip(*curves, strict=True)))
+
+
+def _curve(values: Array, weight: Array, share: float) -> tuple[Array, Array]:
     """A blend, of mean 0 and variance 1, of the normal quantile and the variable itself."""
     knots, below = cumulative_knots(values, weight, KNOTS)
     if len(knots) == 1:
@@ -70,7 +79,7 @@ def _curve(values: Array, weight: Array) -> tuple[Array, Array]:
     low, middle, high = np.interp([0.1, 0.5, 0.9], below, knots)
     width = (high - low) / 2.56
     tails_pulled_in = 3 * np.arcsinh((knots - middle) / (3 * width))
-    mapped = QUANTILE_SHARE * normal_quantile(below) + (1 - QUANTILE_SHARE) * tails_pulled_in
+    mapped = share * normal_quantile(below) + (1 - share) * tails_pulled_in
     mean, spread = location_and_scale(np.interp(values, knots, mapped), weight)
     mapped = (mapped - mean) / spread
     distance = max(width, 1e-6 * np.abs(knots).max()) * (4.0**FURTHER - 1) / 2

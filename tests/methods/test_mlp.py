@@ -215,7 +215,6 @@ def test_a_hopeless_network_is_refused(options, message):
 
 
 @pytest.mark.full
-@pytest.mark.xfail(reason="the aim is 0.025, and the error is 0.031", strict=True)
 def test_the_default_network_finds_the_exact_d_of_six_variables():
     (train, _), (test, truth) = six_variables(100_000, 1), six_variables(50_000, 2)
     error = rms(expit(fit("mlp", train).predictor.predict(test.x)[0]) - truth)
