@@ -59,7 +59,9 @@ def test_the_job_sets_the_defaults_and_options_beside_the_string_win():
     assert options_of("bdt", "BoostType=Grad", **one)["loss"] == "huber"
     assert options_of("bdt", "NTrees=5", {"trees": 7})["trees"] == 7
     assert options_of("bdt", "IgnoreNegWeightsInTraining", negative_weights="drop")
-    assert options_of("mlp", "HiddenLayers=N+5", variables=["jet_*"])["hidden"] == ["N+5"]
+    assert options_of("mlp", "HiddenLayers=9", variables=["jet_*"])["hidden"] == [9]
+    with pytest.raises(UserError, match="which a glob hides"):
+        options_of("mlp", "HiddenLayers=N+5", variables=["jet_*"])
     region = {"cut": "a > 0", "variables": ["a", "b"], "method": {"type": "mlp", "tmva": ""}}
     assert options_of("category", "", {"regions": [region]})["regions"][0]["method"]["hidden"] == [
         2,

@@ -38,7 +38,7 @@ def _shape(string: OptionString) -> dict[str, Any]:
     }
 
 
-def _units(text: str, string: OptionString) -> int | str:
+def _units(text: str, string: OptionString) -> int:
     """A number, or N+5, 2*N or (N+5)*2, where N is the number of variables."""
     if re.fullmatch(r"[0-9]{1,9}", text):
         return int(text)
@@ -48,13 +48,12 @@ def _units(text: str, string: OptionString) -> int | str:
         raise UserError(f"cannot read '{text}' as a number of units")
     before, bracket, shift, after, alone = (match[k] for k in range(1, 6))
     factor = int(before or 1) * int(after or alone or 1)
-    if (variables := string.job.variables) is not None:
-        return factor * variables + int(shift or 0) * (factor if bracket else 1)
-    if factor != 1:
+    if (variables := string.job.variables) is None:
         raise UserError(
-            f"'{text}' needs the number of variables, which a glob hides; write a number"
+            f"the layer size '{text}' needs the number of variables, which a glob hides. Write "
+            "the sizes as numbers, as in HiddenLayers=33,20, or list the variables."
         )
-    return f"N{shift or ''}"
+    return factor * variables + int(shift or 0) * (factor if bracket else 1)
 
 
 def _classic(string: OptionString) -> dict[str, Any]:
