@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mvatool.errors import UserError, suggest
-from mvatool.formula import Collection, Definitions, check_syntax, expand, names_in
+from mvatool.formula import Collection, check_syntax, names_in, substituted
 
 if TYPE_CHECKING:
     from mvatool.model.model import Model
@@ -33,12 +33,12 @@ def mapped(model: "Model", mapping: Mapping[str, str]) -> "Model":
 
     def fed(expression: str) -> str:
         is_mapped = expression in mapping and expression not in aliases
-        return mapping[expression] if is_mapped else _substituted(expression, branches)
+        return mapping[expression] if is_mapped else substituted(expression, branches)
 
     variables = tuple(replace(v, expr=mapping.get(v.name) or fed(v.expr)) for v in model.variables)
     definitions = replace(
         definitions,
-        define={name: _substituted(text, branches) for name, text in definitions.define.items()},
+        define={name: substituted(text, branches) for name, text in definitions.define.items()},
         objects={
             name: Collection(c.source, c.cut and fed(c.cut), c.sort and fed(c.sort))
             for name, c in definitions.objects.items()
@@ -46,12 +46,3 @@ def mapped(model: "Model", mapping: Mapping[str, str]) -> "Model":
     )
     fold_by = tuple(map(fed, model.fold_by))
     return replace(model, variables=variables, definitions=definitions, fold_by=fold_by)
-
-
-def _substituted(expression: str, branches: Mapping[str, str]) -> str:
-    # By way of other names, since a definition cannot use its own.
-    used = sorted(names_in([expression]) & set(branches))
-    away = {name: f"_mapped_{name}" for name in used}
-    for define in (away, {away[name]: branches[name] for name in used}) if used else ():
-        expression = expand(expression, Definitions(define=define))
-    return expression
