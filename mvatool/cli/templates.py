@@ -28,6 +28,5 @@ def command(**arguments: Any) -> None:
     """
     from mvatool.workflows.templates import templates
 
-    for name, binned in templates(**arguments).items():
-        edges = " ".join(f"{edge:g}" for edge in binned["edges"])
-        click.echo(f"{name}: expected significance {binned['significance']:.3g}; edges {edges}")
+    for name, edges in templates(**arguments).items():
+        click.echo(f"Bin edges of {name}: {' '.join(f'{edge:g}' for edge in edges)}")

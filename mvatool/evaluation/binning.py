@@ -13,8 +13,8 @@ WORTHWHILE = 0.002
 
 def best_edges(
     signal: Array, backgrounds: Array, variance: Array, limits: Binning, background_error: float
-) -> tuple[Array, float]:
-    """Positions among the fine edges, both ends included, and the significance that they give.
+) -> Array:
+    """Positions among the fine edges, both ends included.
 
     `backgrounds` is (variations, fine bins) with the nominal first, and `variance` is the
     nominal's. Bins add in quadrature, so dynamic programming finds the exact optimum.
@@ -53,4 +53,5 @@ def best_edges(
     chosen = [len(edges) - 1]
     for starts in start[last::-1]:
         chosen.append(starts[chosen[-1]])
-    return edges[chosen[::-1]], float(np.sqrt(reached[last]))
+    positions: Array = edges[chosen[::-1]]
+    return positions

@@ -1,15 +1,20 @@
 """The `methods` block of a job file."""
 
 import re
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError, ValidationInfo
 
 from mvatool.compose.recipe import RecipeField, parse_recipe
 from mvatool.errors import UserError
-from mvatool.settings import BadKeyError
-from mvatool.variables import VariableField
+from mvatool.job.globs import job_variables
+from mvatool.settings import BadKeyError, Listed, job_folder
+from mvatool.variables import VariableField, resolve
+
+NEEDED_KEYS = (
+    "task", "samples", "weight", "variables", "spectators", "target", "split", "negative_weights",
+    "define", "parameters",
+)  # fmt: skip
 
 
 def _typed_by_name(given: Any, info: ValidationInfo) -> Any:
@@ -22,17 +27,22 @@ def _typed_by_name(given: Any, info: ValidationInfo) -> Any:
             message = "it names a branch and a file, so use only letters, digits, _ and -"
             raise BadKeyError(message, name)
     return {
-        name: _translated({"type": name} | (options or {}), info.data, name)
+        name: _translated({"type": name} | (options or {}), info, (), name)
         if isinstance(options, dict | None)
         else options
         for name, options in given.items()
     }
 
 
-def _translated(method: dict[str, Any], job: dict[str, Any], *keys: str | int) -> dict[str, Any]:
-    """With `tmva` replaced by its equivalent. Options that stand beside it win."""
+def _translated(
+    method: dict[str, Any], info: ValidationInfo, variables: Any, *keys: str | int
+) -> dict[str, Any]:
+    """With `tmva` replaced by its equivalent. Options that stand beside it win.
+
+    `variables` are those of a category's region, if it has its own.
+    """
     if isinstance(regions := method.get("regions"), list):
-        translated = [_region(each, job, *keys, "regions", k) for k, each in enumerate(regions)]
+        translated = [_region(each, info, *keys, "regions", k) for k, each in enumerate(regions)]
         method = method | {"regions": translated}
     if "tmva" not in method:
         return method
@@ -44,12 +54,15 @@ def _translated(method: dict[str, Any], job: dict[str, Any], *keys: str | int) -
         raise BadKeyError(
             'write the options as one string, such as "NTrees=850:MaxDepth=3"', *keys, "tmva"
         )
-    surroundings = Surroundings(
-        job.get("task", "classification"),
-        _count(job.get("variables", ())),
-        job.get("negative_weights") == "drop",
-    )
+    job = info.data
+    if not all(key in job for key in NEEDED_KEYS):
+        return method  # The fault in that key is the one that is reported.
     try:
+        inputs = job_variables(job, job_folder(info))
+        if variables:
+            specs = TypeAdapter(Listed[VariableField]).validate_python(variables)
+            inputs = resolve(specs, [variable.name for variable in inputs])
+        surroundings = Surroundings(job["task"], len(inputs), job["negative_weights"] == "drop")
         kind, name = str(method.get("type")).lower(), ".".join(map(str, keys))
         options = translate(name, kind, text or "", surroundings)
         _check(options)
@@ -58,22 +71,12 @@ def _translated(method: dict[str, Any], job: dict[str, Any], *keys: str | int) -
     return options | own
 
 
-def _region(region: Any, job: dict[str, Any], *keys: str | int) -> Any:
+def _region(region: Any, info: ValidationInfo, *keys: str | int) -> Any:
     match region:
         case {"method": {"tmva": _} as method}:
-            if listed := region.get("variables"):
-                job = job | {"variables": listed if isinstance(listed, list) else [listed]}
-            return region | {"method": _translated(dict(method), job, *keys, "method")}
+            own = _translated(dict(method), info, region.get("variables"), *keys, "method")
+            return region | {"method": own}
     return region
-
-
-def _count(variables: Sequence[Any]) -> int | None:
-    """How many there are, unless only the files can tell."""
-    try:
-        specs = TypeAdapter(list[VariableField]).validate_python(variables)
-    except ValidationError:
-        return None
-    return None if not specs or any(spec.match for spec in specs) else len(specs)
 
 
 def _check(options: dict[str, Any]) -> None:

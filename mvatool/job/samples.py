@@ -1,10 +1,12 @@
 """The blocks of a job file that describe its samples."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from mvatool.dataset import Role
+from mvatool.ntuple import Source, friend_source
 from mvatool.settings import BadKeyError, Expression, Listed, Settings
 
 
@@ -56,6 +58,10 @@ class Sample(Settings):
         "weight and is compared with the backgrounds.",
     )
     define: dict[str, Expression] = Field({}, description="Named expressions for this sample.")
+
+    def source(self, path: str, folder: Path) -> Source:
+        friends = tuple(friend_source(path, each.files, each.tree, folder) for each in self.friends)
+        return Source(path, self.tree, self.columns, friends)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -82,9 +82,6 @@ class Job(Settings):
     negative_weights: NegativeWeights = Field(
         "subtract", description="In training. `abs` and `drop` are biased, and reproduce old work."
     )
-    methods: Methods = Field(
-        min_length=1, description="Name: options; `type` defaults to the name."
-    )
     lumi: float | None = Field(None, gt=0, description="In 1/pb, for samples with `xsec`.")
     define: dict[str, Expression] = Field({}, description="Named expressions.")
     objects: dict[str, Objects] = Field({}, description="Selected and sorted collections.")
@@ -94,6 +91,10 @@ class Job(Settings):
     significance: Significance = Field(Significance(), description="How to choose the cut.")
     binning: Binning = Field(Binning(), description="For `mvatool templates`.")
     report: Report = Field(Report(), description="The plots and the page.")
+    # Last, since TMVA's option strings are read in the light of the other keys.
+    methods: Methods = Field(
+        min_length=1, description="Name: options; `type` defaults to the name."
+    )
 
     _folder: Path = PrivateAttr()
     _stem: str = PrivateAttr()

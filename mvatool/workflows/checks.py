@@ -60,8 +60,25 @@ def _refuse_lopsided(key: Array, job: Job, called: str) -> None:
         )
 
 
-def suspicious(dataset: Dataset) -> Iterator[str]:
-    """Warnings about the variables and the weights."""
+def suspicious(job: Job, dataset: Dataset) -> tuple[str, ...]:
+    return (*_odd_keys(job, dataset), *_odd_variables(dataset), *_odd_samples(dataset))
+
+
+def _odd_keys(job: Job, dataset: Dataset) -> Iterator[str]:
+    simulated = [sample for sample in job.samples.values() if sample.role != "data"]
+    if job.weight and all(sample.weight for sample in simulated):
+        yield "The job's `weight` has no effect: every sample has its own."
+    if job.lumi and not any(sample.xsec for sample in simulated):
+        yield "`lumi` has no effect: no sample has an `xsec`."
+    if job.split.folds and any("Entry$" in each for each in job.split.by):
+        yield "The folds follow Entry$: a skimmed or merged copy of a file would get wrong folds."
+    weights = {sample.weight or job.weight for sample in simulated}
+    for variable in dataset.variables:
+        if variable.expr in weights:
+            yield f"'{variable.name}' is the event weight, which tells the samples apart. Drop it."
+
+
+def _odd_variables(dataset: Dataset) -> Iterator[str]:
     events, simulated = dataset.events, dataset.events.label >= 0
     by_class = [np.flatnonzero(events.label == label) for label in range(len(dataset.classes))]
     seen: dict[bytes, str] = {}
@@ -80,6 +97,9 @@ def suspicious(dataset: Dataset) -> Iterator[str]:
         if len(by_class) > 1 and separates([row[rows] for rows in by_class]):
             yield f"'{name}' separates the classes perfectly by itself. Does it hold the answer?"
 
+
+def _odd_samples(dataset: Dataset) -> Iterator[str]:
+    events = dataset.events
     for number, sample in enumerate(dataset.samples):
         weight = events.weight[dataset.sample == number]
         effective = effective_count(weight)
@@ -93,8 +113,8 @@ def suspicious(dataset: Dataset) -> Iterator[str]:
         ):
             yield (
                 f"A few heavy events dominate: the sample '{sample.name}' has {effective:.1f} "
-                "effective events, and sets the error of its class. Consider `role: evaluate`, a "
-                "tighter cut or more simulation."
+                "effective events, and sets the error of its class. It needs a tighter cut or "
+                "more simulation; `role: evaluate` at least keeps it out of the training."
             )
 
 

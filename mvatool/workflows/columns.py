@@ -1,14 +1,13 @@
 """What a job computes for every selected row."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from mvatool.errors import UserError, located
 from mvatool.formula import Variable
+from mvatool.job.globs import expected_names, resolved
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.ntuple import Source, open_ntuple
-from mvatool.variables import resolve
 from mvatool.workflows.selection import Selection
 
 
@@ -28,20 +27,12 @@ class Columns:
 
 def columns_of(job: Job, first: Selection, source: Source, imported: tuple[Model, ...]) -> Columns:
     """Globs stand for the branches of one file, `source`."""
-    specs = job.variables + job.target + job.spectators
-    expected = first.names(spec.text for spec in specs if not spec.match)
-    expected |= {spec.match for spec in specs if spec.match}
+    expected = first.names(()) | expected_names(dict(job))
     with located(f"sample '{first.name}'"), open_ntuple(source, expected) as ntuple:
-        names: Collection[str] = [*ntuple.branches, *job.define]
-        targets, spectators = resolve(job.target, names), resolve(job.spectators, names)
-        # A glob does not make an input of what the job uses as its answer.
-        answers = {each.expr for each in targets + spectators} | {first.weight, *job.split.by}
-        own = resolve(job.variables, [name for name in names if name not in answers])
+        own, targets, spectators = resolved(dict(job), ntuple.branches)
     for target in targets:
         if any(variable.expr == target.expr for variable in own):
             raise UserError(f"'{target.expr}' is both a variable and the target")
-    listed = {variable.name for variable in own}
-    own += tuple(Variable(name, name) for name in job.parameters if name not in listed)
     options = [recipe.options for recipe in job.trained.values()]
     variables = dict.fromkeys([*own, *(v for each in options for v in each.inputs(own))])
     watched = [*(s.expr for s in spectators), *(e for each in options for e in each.spectators())]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mvatool.errors import located
+from mvatool.errors import UserError, located
 from mvatool.events import SIGNAL, Array
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
@@ -33,6 +33,20 @@ class Samples:
             with located(f"sample '{selection.name}'"):
                 sources += selection.sources
         self.numbers = file_numbers(sources)
+        self._refuse_twins()
+
+    def _refuse_twins(self) -> None:
+        """Overlapping globs would count a file twice, or make it both signal and background."""
+        owners: dict[str, str] = {}
+        for each in (each for each in self.selections if each.sample.role != "data"):
+            for source in each.sources:
+                rows = self.numbers[source], source.tree, source.friends, each.sample.define
+                owner = owners.setdefault(repr((rows, each.expressions)), each.name)
+                if owner != each.name:
+                    raise UserError(
+                        f"the samples '{owner}' and '{each.name}' both read '{source.path}', with "
+                        "the same cut and weight, so its events would count twice"
+                    )
 
     @property
     def file_names(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from mvatool.events import Array
 from mvatool.formula import Definitions, Scope, names_in, replacements_used
 from mvatool.job.samples import Sample
 from mvatool.job.schema import Job, Variation
-from mvatool.ntuple import Source, expand_paths, friend_source, read_sum
+from mvatool.ntuple import Source, expand_paths, read_sum
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,7 @@ class Selection:
 
     def source(self, path: str) -> Source:
         """A file, to be read as this sample's are."""
-        sample, folder = self.sample, self.job.folder
-        friends = tuple(friend_source(path, f.files, f.tree, folder) for f in sample.friends)
-        return Source(path, sample.tree, sample.columns, friends)
+        return self.sample.source(path, self.job.folder)
 
     @cached_property
     def definitions(self) -> Definitions:

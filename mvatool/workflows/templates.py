@@ -38,8 +38,8 @@ def templates(
     settings: Sequence[str] = (),
     force: bool = False,
     threads: int | None = None,
-) -> dict[str, dict[str, Any]]:
-    """Write the histograms, and return each folder's edges and expected significance."""
+) -> dict[str, list[float]]:
+    """Write the histograms, and return each folder's bin edges."""
     loaded = load_job(job, settings).only(methods)
     if loaded.task != "classification":
         raise UserError(f"templates are for classification, but the job's task is {loaded.task}")
@@ -76,8 +76,8 @@ def templates(
                 for variation in (None, *samples.selection(name).variations)
             }
             with located(folder):
-                edges, significance = _binning(samples, sums)
-            binnings[folder] = {"edges": FINE_EDGES[edges].tolist(), "significance": significance}
+                edges = _binning(samples, sums)
+            binnings[folder] = FINE_EDGES[edges].tolist()
             for (name, variation), fine in sums.items():
                 # Of the signal samples, a point's folder holds those that were made at it.
                 if (
@@ -133,7 +133,7 @@ def _folder_name(model: Model, point: Point) -> str:
     return "_".join([model.name, *(f"{name}{value:g}" for name, value in values)])
 
 
-def _binning(samples: Samples, sums: Sums) -> tuple[Array, float]:
+def _binning(samples: Samples, sums: Sums) -> Array:
     job: Job = samples.job
 
     def total(label: int, variation: str | None) -> Array:

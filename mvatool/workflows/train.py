@@ -76,7 +76,7 @@ def train(
     with open_cluster(cluster, workers, threads) as runner, one_blas_thread():
         dataset = read_dataset(samples, columns, runner, skip_bad_files)
         refuse_unusable(loaded, dataset)
-        dataset = replace(dataset, warnings=tuple(suspicious(dataset)))
+        dataset = replace(dataset, warnings=suspicious(loaded, dataset))
         for note in dataset.notes:
             log.info("%s", note)
         for warning in dataset.warnings:

@@ -25,9 +25,8 @@ def test_it_matches_a_search_of_every_binning(seed):
         return total**0.5
 
     best = max(significance([0, *e, 11]) for n in range(11) for e in combinations(range(1, 11), n))
-    edges, found = best_edges(signal, np.array([background, varied]), variance, Binning(), 0)
-    assert found == pytest.approx(significance(edges))
-    assert found >= best * (1 - WORTHWHILE)
+    edges = best_edges(signal, np.array([background, varied]), variance, Binning(), 0)
+    assert significance(edges) >= best * (1 - WORTHWHILE)
 
 
 def test_too_little_background_is_refused():

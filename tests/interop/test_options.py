@@ -12,7 +12,7 @@ from mvatool.errors import UserError
 from mvatool.interop.options.translation import TRANSLATIONS
 from mvatool.job.loading import load_job
 from mvatool.workflows.export import export
-from tests.toys import gaussians, two_class_job
+from tests.toys import SAMPLE_DATA, gaussians, two_class_job
 
 TYPES = {"LD": "fisher", "DL": "mlp", "CFMlpANN": "mlp", "TMlpANN": "mlp"}
 SAMPLES = {"signal": {"files": "s.root"}, "background": {"files": "b.root"}}
@@ -59,9 +59,9 @@ def test_the_job_sets_the_defaults_and_options_beside_the_string_win():
     assert options_of("bdt", "BoostType=Grad", **one)["loss"] == "huber"
     assert options_of("bdt", "NTrees=5", {"trees": 7})["trees"] == 7
     assert options_of("bdt", "IgnoreNegWeightsInTraining", negative_weights="drop")
-    assert options_of("mlp", "HiddenLayers=9", variables=["jet_*"])["hidden"] == [9]
-    with pytest.raises(UserError, match="which a glob hides"):
-        options_of("mlp", "HiddenLayers=N+5", variables=["jet_*"])
+    table = {"files": str(SAMPLE_DATA / "signal.csv")}
+    globbed = {"samples": {"signal": table, "background": table}, "variables": ["lep_*", "met"]}
+    assert options_of("mlp", "HiddenLayers=N+5", **globbed)["hidden"] == [8]
     region = {"cut": "a > 0", "variables": ["a", "b"], "method": {"type": "mlp", "tmva": ""}}
     assert options_of("category", "", {"regions": [region]})["regions"][0]["method"]["hidden"] == [
         2,

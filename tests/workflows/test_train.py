@@ -73,6 +73,7 @@ def test_the_sample_data_are_what_the_generator_makes(tmp_path):
         ("split.test=a < 100", ["no signal event in the training sample"]),
         ("split={folds: 2, by: 2 * event}", ["lopsided", "600, 0"]),
         ("samples.signal.files=[signal.root, sig*.root]", ["listed 2 times"]),
+        ("samples.background.files=signal.root", ["both read", "signal.root"]),
         ("task=density", ["'fisher' cannot do density", "mlp"]),
         ("variations.up.replace={d: 2 * d}", ["'up' replaces 'd'"]),
     ],
@@ -126,10 +127,11 @@ def test_suspicious_variables_and_samples_are_reported(job, tmp_path, caplog):
     job["samples"]["qcd"] = {"class": "background", "files": write_tree(tmp_path / "q.root", heavy)}
     for name, sample in job["samples"].items():
         sample["define"] = {"truth": str(int(name == "signal"))}
-    job["variables"] += ["truth", "same := a", "zero := 0 * a", "rare := TMath::Sqrt(a - 2.5)"]
+    job["variables"] += ["truth", "same := a", "zero := 0 * a", "w", "rare := TMath::Sqrt(a - 2.5)"]
     mvatool.train(job, plots=False)
     for expected in ("'truth' separates", "'same' is a duplicate of 'a'", "'zero' is constant"):
         assert expected in caplog.text
+    assert "'w' is the event weight" in caplog.text
     assert "'rare' is missing" in caplog.text
     assert "'qcd' has 2.0 effective" in caplog.text
     assert "'b'" not in caplog.text

@@ -48,12 +48,7 @@ def _units(text: str, string: OptionString) -> int:
         raise UserError(f"cannot read '{text}' as a number of units")
     before, bracket, shift, after, alone = (match[k] for k in range(1, 6))
     factor = int(before or 1) * int(after or alone or 1)
-    if (variables := string.job.variables) is None:
-        raise UserError(
-            f"the layer size '{text}' needs the number of variables, which a glob hides. Write "
-            "the sizes as numbers, as in HiddenLayers=33,20, or list the variables."
-        )
-    return factor * variables + int(shift or 0) * (factor if bracket else 1)
+    return factor * string.job.variables + int(shift or 0) * (factor if bracket else 1)
 
 
 def _classic(string: OptionString) -> dict[str, Any]:

@@ -22,7 +22,7 @@ class Surroundings:
     """What a translation needs to know of the job."""
 
     task: Task = "classification"
-    variables: int | None = None  # how many, unless there are globs
+    variables: int = 1  # how many
     drops_negative_weights: bool = False
 
 

@@ -96,11 +96,6 @@ def _column_sample(string: OptionString) -> float:
     if not string.flag("UseRandomisedTrees", False):
         string.skip("UsePoissonNvars")
         return 1
-    if variables is None:
-        raise UserError(
-            "UseRandomisedTrees needs the number of variables, which a glob hides. List the "
-            "variables, or leave it out and set `column_sample`."
-        )
     string.differs("every node tries the same number of variables", "UsePoissonNvars")
     return min(1, (used or int(math.sqrt(variables) + 0.6)) / variables)
 
