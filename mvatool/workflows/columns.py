@@ -27,9 +27,9 @@ class Columns:
 
 def columns_of(job: Job, first: Selection, source: Source, imported: tuple[Model, ...]) -> Columns:
     """Globs stand for the branches of one file, `source`."""
-    expected = first.names(()) | expected_names(dict(job))
+    expected = first.names(()) | expected_names(vars(job))
     with located(f"sample '{first.name}'"), open_ntuple(source, expected) as ntuple:
-        own, targets, spectators = resolved(dict(job), ntuple.branches)
+        own, targets, spectators = resolved(vars(job), ntuple.branches)
     for target in targets:
         if any(variable.expr == target.expr for variable in own):
             raise UserError(f"'{target.expr}' is both a variable and the target")

@@ -1,6 +1,7 @@
 """Released files keep their scores, and no file can crash the program or steer a kernel astray."""
 
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -118,10 +119,10 @@ def mutate(header, arrays, rng):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
-def test_a_mutated_file_scores_or_is_refused(path, expected, tmp_path, rounds=25, seed=0):
-    """For a longer hunt, raise `rounds` and set NUMBA_BOUNDSCHECK=1."""
-    rng, refused = np.random.default_rng(seed), 0
-    for _ in range(rounds):
+def test_a_mutated_file_scores_or_is_refused(path, expected, tmp_path):
+    """For a longer hunt, set MUTATIONS=1000 and NUMBA_BOUNDSCHECK=1."""
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(int(os.environ.get("MUTATIONS", 25))):
         header, arrays = contents(path)
         mutate(header, arrays, rng)
         try:
