@@ -49,7 +49,9 @@ def _styles(settings: Report) -> list[Any]:
         return ["default", LOOK, SIZES]
     import mplhep
 
-    return ["default", getattr(mplhep.style, settings.style), SIZES]
+    # The styles' own fonts lack symbols such as the root sign.
+    symbols = {"mathtext.fontset": "stixsans"}
+    return ["default", getattr(mplhep.style, settings.style), symbols, SIZES]
 
 
 def _label(figure: Figure, label: str) -> None:

@@ -18,7 +18,7 @@ def significance(summary: Json) -> Plots:
         for k, name in enumerate(cuts)
     }
     legend = {
-        f"{literal(name)}  {measured(cut)}": swatch(**styles[name]) for name, cut in cuts.items()
+        f"{literal(name)}: {measured(cut)}": swatch(**styles[name]) for name, cut in cuts.items()
     }
     sheet = Sheet(
         legend=legend | {"chosen on other events": swatch(color="black", marker="o", ls="")}

@@ -35,6 +35,8 @@ SIZES = {
     "axes.labelsize": 12,
     "axes.titlesize": 12,
     "axes.labelpad": 4,
+    "axes.autolimit_mode": "data",
+    "axes.xmargin": 0.05,
     "axes.linewidth": 1,
     "axes.titley": 1,  # given, so that it is not worked out
     "axes.formatter.limits": (-3, 5),
