@@ -1,5 +1,6 @@
 """Where to cut: chosen on one half of the test events, and quoted on the other."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,18 +37,25 @@ class Choice:
 
 
 def choose_cuts(
-    choosing: Roc, quoted: Roc, settings: Significance, *, is_probability: bool
+    choosing: Roc,
+    quoted: Roc,
+    settings: Significance,
+    *,
+    is_probability: bool,
+    yield_errors: Callable[[list[float]], Array] | None = None,
 ) -> Choice | None:
     """The best cut by each metric, or None if even the loosest leaves too little background.
 
     The quoted events have no say, except that they too must have enough background past the cut.
+    `yield_errors` gives their errors at some cuts, if not the root of the summed squared weights.
     """
     prior = settings.prior or float(np.divide(*choosing.truth.totals))
     threshold, cuts = None, _candidates(choosing, min(choosing.scores[-1], quoted.scores[-1]))
     if is_probability:
         threshold = least_cost_threshold(settings.signal_cost, settings.background_cost, prior)
         cuts = sorted({*cuts, short := _shortened(threshold, min(threshold, 1 - threshold) / 500)})
-    tried, scan = (_scan(roc, cuts, settings, prior) for roc in (choosing, quoted))
+    tried = _scan(choosing, cuts, settings, prior, None)
+    scan = _scan(quoted, cuts, settings, prior, yield_errors(cuts) if yield_errors else None)
     allowed = np.flatnonzero(tried.supported & scan.supported)
     if not len(allowed):
         return None
@@ -75,11 +83,14 @@ def _shortened(value: float, room: float) -> float:
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # where no background is left
-def _scan(roc: Roc, cuts: list[float], settings: Significance, prior: float) -> Scan:
+def _scan(
+    roc: Roc, cuts: list[float], settings: Significance, prior: float, known_errors: Array | None
+) -> Scan:
     position = roc.position(np.array(cuts))
     yields, errors = roc.passed[:, position], np.sqrt(roc.squares[:, position])
     supported = (yields > 0).all(axis=0)
     supported &= yields[BACKGROUND] ** 2 >= settings.min_events * errors[BACKGROUND] ** 2 * 0.999999
+    errors = errors if known_errors is None else known_errors
 
     def figures(shift: Array | float) -> dict[Metric, Array]:
         return _figures(yields + shift * errors, roc.truth.totals, settings, prior)

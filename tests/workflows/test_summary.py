@@ -131,7 +131,23 @@ def test_a_heavy_sample_that_is_absent_past_the_cut_gets_a_warning(tmp_path):
     job = job_in(tmp_path)
     add_sample(job, tmp_path, "qcd", gaussians(40, -2, 3), role="evaluate", scale=1e4)
     job["samples"]["qcd"]["class"] = "background"
-    assert any("No simulated event of qcd" in warning for warning in run(job)[0]["warnings"])
+    summary, test = run(job)
+    assert any("No simulated event of qcd" in warning for warning in summary["warnings"])
+    signal, *backgrounds = totals = [sample["yield"] for sample in summary["samples"].values()]
+    np.testing.assert_allclose(np.bincount(test["sampleID"], test["quoteWeight"]), totals)
+    assert summary["methods"]["fisher"]["cut"]["prior"] == pytest.approx(signal / sum(backgrounds))
+
+
+def test_a_yields_error_is_binomial_about_the_known_total(tmp_path):
+    summary, test = run(job_in(tmp_path, weight="1"))
+    cut = summary["methods"]["fisher"]["cut"]
+    kept, quoted = (
+        cut["signal_efficiency"],
+        np.count_nonzero(test["quoteWeight"][test["classID"] == 0]),
+    )
+    expected = 3000 * np.sqrt(kept * (1 - kept) / quoted + kept**2 / 3000)
+    assert cut["signal_error"] == pytest.approx(expected)
+    assert cut["samples"]["signal"]["error"] == pytest.approx(expected)
 
 
 def test_each_fold_is_reported(tmp_path):

@@ -1,5 +1,6 @@
 """The tables that judge the methods."""
 
+import re
 from collections.abc import Iterator
 
 from mvatool.report.numbers import (
@@ -36,7 +37,13 @@ def ranking(summary: Json) -> Iterator[Table]:
             ]
         )
     header = "method", f"test {name}", "minus best", "p", f"train {name}", "overtrained", "seconds"
-    yield Table("Ranking", header, rows, "The difference from the best and its p-value are paired.")
+    caption = "The difference from the best and its p-value are paired."
+    if any(sample["role"] == "evaluate" for sample in summary["samples"].values()):
+        caption += (
+            f" The test {name} includes the samples that are not trained on; the train {name} and "
+            "the gap between training and test events do not."
+        )
+    yield Table("Ranking", header, rows, caption)
 
 
 def performance(summary: Json) -> Iterator[Table]:
@@ -146,19 +153,30 @@ def cuts(summary: Json) -> Iterator[Table]:
         if threshold := cut["least_cost_threshold"]:
             caption += f", which puts its minimum at a score of {number(threshold)}"
         yield Table(title, ("figure", *header, "value"), rows, caption + ".", printed=not order)
+    yield from _working_points(summary)
+
+
+def _working_points(summary: Json) -> Iterator[Table]:
+    header = "signal eff.", "backgr. eff.", "cut"
+    caption = "On the test events" + (
+        " of fold 0, whose cuts these are." if summary["folds"] else "."
+    )
     for name, method in having(summary, "working_points").items():
-        yield Table(
-            f"Working points of {name}",
-            ("signal eff.", "backgr. eff.", "cut"),
-            [
-                [measured(p, "signal_efficiency"), measured(p, "background_efficiency"), p["cut"]]
-                for p in method["working_points"]
-            ],
-            "On the test events"
-            + (" of fold 0, whose cuts these are." if summary["folds"] else "."),
-            words=(2,),
-            printed_rows=10,
-        )
+        exact = [
+            [measured(p, "signal_efficiency"), measured(p, "background_efficiency"), p["cut"]]
+            for p in method["working_points"]
+        ]
+        rows = [[*cells, _readable(cut)] for *cells, cut in exact]
+        rounded = f"{caption} The bounds are rounded: copy exact ones from the page or the summary."
+        yield Table(f"Working points of {name}", header, rows, rounded, (2,), printed_rows=10)
+        yield Table(f"Exact cut strings of {name}", header, exact, caption, (2,), printed=False)
+
+
+def _readable(cut: str) -> str:
+    """Without the bounds that only keep infinities out, and with the others in six digits."""
+    bounds = [each for each in cut.split(" && ") if not each.endswith("3.4028235e38")]
+    long_bound = r"(?<=[<>=] )-?\d+\.\d{7,}(e[-+]?\d+)?"
+    return re.sub(long_bound, lambda found: f"{float(found[0]):.6g}", " && ".join(bounds) or cut)
 
 
 def _cut_cells(cut: Json) -> list[str]:

@@ -5,7 +5,7 @@ import numpy as np
 from mvatool.evaluation.cut import choose_cuts
 from mvatool.evaluation.roc import Roc
 from mvatool.evaluation.settings import Metric
-from mvatool.events import SIGNAL, Array
+from mvatool.events import BACKGROUND, SIGNAL, Array
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
 from mvatool.workflows.summary.study import Side, Study
@@ -20,7 +20,15 @@ def describe_cut(study: Study, model: Model, score: Array, *halves: Side) -> Jso
         return None
     settings, quoted = study.job.significance, halves[1]
     first, second = (Roc.of(score[half.rows], half.truth) for half in halves)
-    choice = choose_cuts(first, second, settings, is_probability=model.link == "logistic")
+    prior = first.truth.totals[SIGNAL] / study.simulated.truth.totals[BACKGROUND]
+    by_class = np.equal.outer(range(2), [sample.label for sample in study.dataset.samples])
+    choice = choose_cuts(
+        first,
+        second,
+        settings.model_copy(update={"prior": settings.prior or prior}),
+        is_probability=model.link == "logistic",
+        yield_errors=lambda cuts: np.sqrt(by_class @ _variances(study, quoted, score, cuts)),
+    )
     if choice is None:
         return None
     scan = choice.scan
@@ -44,10 +52,9 @@ def describe_cut(study: Study, model: Model, score: Array, *halves: Side) -> Jso
 
     best = {metric: at(metric, position) for metric, position in choice.best.items()}
     chosen = best[settings.metric]
-    passed = score[quoted.rows] >= chosen["threshold"]
     return chosen | {
         "at_limit": chosen["position"] == choice.tightest < len(scan.cuts) - 1,
-        "samples": _yields(study, quoted, passed),
+        "samples": _yields(study, quoted, score, chosen["threshold"]),
         "by_metric": best,
         "prior": choice.prior,
         "least_cost_threshold": choice.least_cost_threshold,
@@ -55,11 +62,28 @@ def describe_cut(study: Study, model: Model, score: Array, *halves: Side) -> Jso
     }
 
 
-def _yields(study: Study, side: Side, passed: Array) -> Json:
+def _variances(study: Study, side: Side, score: Array, cuts: list[float]) -> Array:
+    """(samples, cuts) of the yields, each an efficiency in the half times the sample's total."""
+    sample, count, half = study.dataset.sample, len(study.dataset.samples), study.halves[1]
+    cell = sample[side.rows] * (len(cuts) + 1) + np.searchsorted(cuts, score[side.rows], "right")
+
+    def passing_and_all(power: int) -> tuple[Array, Array]:
+        binned = np.bincount(cell, side.truth.weight**power, count * (len(cuts) + 1))
+        passing = binned.reshape(count, -1)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        return passing, np.bincount(sample[half.rows], half.truth.weight**power, count)[:, None]
+
+    (passing, total), (squares, all_squares) = passing_and_all(1), passing_and_all(2)
+    kept = passing / np.where(total, total, np.inf)
+    of_total = np.bincount(sample, np.square(study.dataset.events.weight), count)[:, None]
+    variances: Array = squares * (1 - kept) ** 2 + (all_squares - squares + of_total) * kept**2
+    return variances
+
+
+def _yields(study: Study, side: Side, score: Array, cut: float) -> Json:
     samples, sample = study.dataset.samples, study.dataset.sample[side.rows]
-    weight = side.truth.weight * passed
-    events, sums, squares = (
-        np.bincount(sample, w, len(samples)) for w in (passed, weight, weight**2)
+    passed, squares = score[side.rows] >= cut, _variances(study, side, score, [cut])[:, 0]
+    events, sums = (
+        np.bincount(sample, w, len(samples)) for w in (passed, side.truth.weight * passed)
     )
     present = np.bincount(sample, minlength=len(samples))
     typical = np.bincount(sample, np.abs(side.truth.weight), len(samples)) / present

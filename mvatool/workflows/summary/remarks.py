@@ -66,7 +66,8 @@ def _unseen_backgrounds(summary: Json) -> Iterator[str]:
             for name, cut in quoted_cuts(summary).items()
             if described["class"] == "background"
             and not cut["samples"][sample]["events"]
-            and (cut["samples"][sample]["yield_per_event"] or 0) > cut["background"] / 2
+            and (cut["samples"][sample]["yield_per_event"] or described["yield"])
+            > cut["background"] / 2
         ]
         if names:
             yield (

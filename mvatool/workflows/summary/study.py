@@ -18,7 +18,7 @@ from mvatool.report.numbers import Json
 HALVES, SUBSET = 0x4A1F, 0x5B5E
 # With fewer distinct keys (`by: run`), their scatter is no measure of an error.
 LEAST_KEYS = 30
-# A half of a sample is scaled to the whole one's yield only if its own sum is known this well.
+# A half with weights of both signs is scaled to the sample's yield only if its sum is this sure.
 LEAST_EVENTS_TO_SCALE = 5
 # What one study of one model may cost beyond scoring the samples, in the units of `work`.
 WORK_BUDGET = 1e9
@@ -106,7 +106,8 @@ class Study:
         for number in range(len(self.dataset.samples)):
             own = sample == number
             part = weight[own & half]
-            if effective_count(part) >= LEAST_EVENTS_TO_SCALE:
+            one_sign = part.any() and (np.all(weight[own] >= 0) or np.all(weight[own] <= 0))
+            if one_sign or effective_count(part) >= LEAST_EVENTS_TO_SCALE:
                 scaled[own] = weight[own] * (weight[own].sum() / part.sum())
         return scaled
 
