@@ -42,6 +42,8 @@ def parse_scan(given: Any, options: type[Options], fixed: dict[str, Any]) -> Sca
         if not isinstance(given, dict) or not set(given) - {"budget"}:
             raise BadKeyError("give the values of some options, such as {depth: [2, 3, 6]}")
         refuse_unknown_keys(given, ["budget", *options.keys()])
+        for name in set(given) & {"flat", "regions"}:
+            raise BadKeyError("this sets what is read, and is no matter of the least loss", name)
         axes = {name: _axis(name, values) for name, values in given.items() if name != "budget"}
         points = [_typed(p, options, fixed) for p in _points(axes, given.get("budget"), options)]
     except BadKeyError as error:

@@ -25,13 +25,13 @@ FEWEST_OF_A_SIGN = 20
 
 
 def positive_weights(
-    events: Events, sample: Array, treatment: NegativeWeights, context: Context
+    events: Events, pool: Array, treatment: NegativeWeights, context: Context
 ) -> Array:
-    """The sign is learned within each `sample`, so one without negative weights keeps its own."""
+    """The sign is learned within each `pool`; one without negative weights keeps its weights."""
     weight: Array = np.maximum(events.weight, 0) if treatment == "drop" else np.abs(events.weight)
     if treatment == "subtract":
-        for number in np.unique(sample[events.weight < 0]):
-            own = (sample == number) & (weight > 0)
+        for number in np.unique(pool[events.weight < 0]):
+            own = (pool == number) & (weight > 0)
             weight[own] *= np.maximum(local_mean_sign(events.take(own), context), 0)
     return weight
 

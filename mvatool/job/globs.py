@@ -21,13 +21,20 @@ def expected_names(job: Mapping[str, Any]) -> set[str]:
     return globs | names_in(spec.text for spec in specs if not spec.match)
 
 
+def weight_factors(job: Mapping[str, Any]) -> set[str]:
+    weights = [job["weight"], *(sample.weight for sample in job["samples"].values())]
+    return {factor.strip() for weight in weights if weight for factor in weight.split("*")}
+
+
 def resolved(job: Mapping[str, Any], branches: Collection[str]) -> Resolved:
     """`job` has the validated keys; the methods, which can depend on this, need not be there."""
     names = [*branches, *job["define"]]
     targets, spectators = resolve(job["target"], names), resolve(job["spectators"], names)
     # A glob does not make an input of what the job uses as its answer.
-    answers = {each.expr for each in targets + spectators} | {job["weight"], *job["split"].by}
-    answers |= {sample.weight for sample in job["samples"].values()}
+    answers = {each.expr for each in targets + spectators} | {
+        *job["split"].by,
+        *weight_factors(job),
+    }
     own = resolve(job["variables"], [name for name in names if name not in answers])
     listed = {variable.name for variable in own}
     own += tuple(Variable(name, name) for name in job["parameters"] if name not in listed)

@@ -68,6 +68,6 @@ class Sample(Settings):
         if (self.xsec is None) != (self.sum_weights is None):
             given = "xsec" if self.xsec else "sum_weights"
             raise BadKeyError("`xsec` and `sum_weights` only work together", given)
-        if self.role == "data" and (self.xsec or self.class_):
-            raise BadKeyError("data has no class and no cross section", "role")
+        if self.role == "data" and (self.xsec or self.class_ or self.max_events):
+            raise BadKeyError("data takes no `class`, `xsec` or `max_events`", "role")
         return self

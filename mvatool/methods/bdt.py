@@ -69,8 +69,8 @@ class BdtOptions(FlatOptions):
         None,
         gt=0,
         le=1,
-        description="Share of the variables that each node tries. Default: 0.6 in small samples, "
-        "else 1.",
+        description="Share of the variables that each node tries. Default: 0.6 in small samples "
+        "without `trees`, else 1.",
     )
     bins: Bins = 255
     cuts: int | None = Field(
@@ -78,7 +78,8 @@ class BdtOptions(FlatOptions):
         ge=1,
         le=255,
         description="Cuts that a node tries on each variable, evenly spaced from a random start. "
-        "Few give a smoother function. Default: one per 1,000 effective events, at least 3.",
+        "Few give a smoother function. Default: one per 1,000 effective events, and at least 3, "
+        "or 32 with `trees`.",
     )
     boost: Literal["gradient", "adaboost", "real_adaboost"] = Field(
         "gradient",
@@ -114,7 +115,9 @@ class BdtOptions(FlatOptions):
 
 def schedule_for(options: BdtOptions, events: Events) -> Schedule:
     effective, variables = float(events.weight.sum()), len(events.table)
-    sampling = 0.6 if effective < SMALL_SAMPLE else 1.0
+    # Randomness smooths the function but takes more trees, so it suits only early stopping.
+    fewest_cuts = 32 if options.trees else 3
+    sampling = 0.6 if effective < SMALL_SAMPLE and not options.trees else 1.0
     rules = Rules(
         depth=options.depth or (6 if options.boost == "gradient" else 3),
         min_share=leaf_share(options.min_leaf, events),
@@ -122,7 +125,7 @@ def schedule_for(options: BdtOptions, events: Events) -> Schedule:
         min_gain=float(options.min_gain),
         row_fraction=float(options.row_sample),
         variables_per_node=max(1, round((options.column_sample or sampling) * variables)),
-        cuts_per_variable=options.cuts or min(255, max(3, round(effective / 1000))),
+        cuts_per_variable=options.cuts or min(255, max(fewest_cuts, round(effective / 1000))),
     )
     rate = options.learning_rate or _learning_rate(options, effective)
     if options.trees:

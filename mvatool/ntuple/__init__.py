@@ -1,7 +1,7 @@
 """Reading and writing ROOT files and tables. Each format's library is imported on first use."""
 
 from mvatool.files import is_url
-from mvatool.ntuple.paths import expand_paths, friend_source, stem_of
+from mvatool.ntuple.paths import expand_paths, friend_source, list_files, stem_of
 from mvatool.ntuple.reading import open_ntuple, read_sum, sources_in
 from mvatool.ntuple.source import BadFileError, Chunk, Ntuple, Source
 from mvatool.ntuple.writing import (
@@ -24,6 +24,7 @@ __all__ = [
     "expand_paths",
     "friend_source",
     "is_url",
+    "list_files",
     "open_ntuple",
     "open_writer",
     "provenance_records",

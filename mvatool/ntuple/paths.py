@@ -39,6 +39,15 @@ def expand_paths(patterns: Iterable[str], folder: Path) -> list[str]:
     return paths
 
 
+def list_files(patterns: Iterable[str], folder: Path) -> list[str]:
+    """The `@lists` among these patterns."""
+    return [
+        _existing(folder / _with_variables(pattern[1:]))
+        for pattern in patterns
+        if pattern.startswith("@") and not os.path.exists(folder / pattern)
+    ]
+
+
 def friend_source(path: str, pattern: str, tree: str | None, folder: Path) -> Source:
     """The friend of the file `path`; `{dir}`, `{stem}` and `{path}` in `pattern` stand for its."""
     whole = path if is_url(path) else os.path.abspath(path)
@@ -58,9 +67,8 @@ def friend_source(path: str, pattern: str, tree: str | None, folder: Path) -> So
 
 
 def _expand(pattern: str, folder: Path) -> list[str]:
-    if pattern.startswith("@") and not os.path.exists(folder / pattern):
-        return _listed(Path(_existing(folder / _with_variables(pattern[1:]))))
-    return _matches(pattern, folder)
+    lists = list_files([pattern], folder)
+    return _listed(Path(lists[0])) if lists else _matches(pattern, folder)
 
 
 def _listed(path: Path) -> list[str]:

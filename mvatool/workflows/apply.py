@@ -12,7 +12,7 @@ from mvatool.errors import UserError
 from mvatool.model.model import Model
 from mvatool.model.scale import Scale
 from mvatool.model.scorer import Scorer, refuse_repeated
-from mvatool.ntuple import BadFileError, Source, expand_paths, friend_source
+from mvatool.ntuple import BadFileError, Source, expand_paths, friend_source, list_files
 from mvatool.version import __version__
 from mvatool.workflows.applying.models import models_of
 from mvatool.workflows.applying.request import Request
@@ -54,9 +54,7 @@ def apply(
     targets = targets_of(request, sources)
 
     weight_files = [file for path in (request.model, *request.others) for file in model_files(path)]
-    lists = [
-        name[1:] for name in request.inputs if name.startswith("@") and os.path.isfile(name[1:])
-    ]
+    lists = list_files(request.inputs, Path())
     common: list[str | Path] = [*weight_files, *lists, *([request.job] if request.job else [])]
     rules = [([target.path], [*target.files, *common]) for target in targets]
     _check_destinations(

@@ -7,9 +7,9 @@ import numpy as np
 
 from mvatool.dataset import Dataset
 from mvatool.errors import UserError
-from mvatool.events import Array, effective_count
+from mvatool.events import Array, effective_count, scramble
+from mvatool.job.globs import weight_factors
 from mvatool.job.schema import Job
-from mvatool.workflows.rows import refuse_straddling
 
 MOSTLY_MISSING = 0.9
 # A sample's heavy events dominate if it has fewer effective events than this, and matters if it
@@ -40,11 +40,22 @@ def refuse_unusable(job: Job, dataset: Dataset) -> None:
                 )
         if job.split.folds:
             _refuse_lopsided(events.key[own & dataset.is_train], job, called)
-    if job.split.by and isinstance(job.split.test, str):
-        simulated = events.label >= 0
-        trained = np.array([sample.role == "train" for sample in dataset.samples])[dataset.sample]
-        refuse_straddling(
-            events.key[simulated & trained], dataset.is_test[simulated & trained], job.split.by
+    if isinstance(job.split.test, str):
+        _refuse_straddling(job, dataset)
+
+
+def _refuse_straddling(job: Job, dataset: Dataset) -> None:
+    key, samples = dataset.events.key, list(job.samples.values())
+    if not job.split.by and dataset.file is not None:
+        # Separate productions reuse event numbers, so these count only within one file and tree.
+        _, tree = np.unique([sample.tree or "" for sample in samples], return_inverse=True)
+        key = key ^ scramble(dataset.file.astype(int) * len(samples) + tree[dataset.sample])
+    trains = np.array([sample.role == "train" for sample in samples])[dataset.sample]
+    if count := len(np.intersect1d(key[dataset.is_train], key[dataset.is_test & trains])):
+        raise UserError(
+            f"`split.test` puts rows of one event on both sides, {count:,} times. Split on the "
+            "event number, as in `test: event % 2 == 1`; or, if rows with one number are different "
+            "events, say what identifies one with `split.by` (`Entry$` if each row is one)."
         )
 
 
@@ -72,10 +83,10 @@ def _odd_keys(job: Job, dataset: Dataset) -> Iterator[str]:
         yield "`lumi` has no effect: no sample has an `xsec`."
     if job.split.folds and any("Entry$" in each for each in job.split.by):
         yield "The folds follow Entry$: a skimmed or merged copy of a file would get wrong folds."
-    weights = {sample.weight or job.weight for sample in simulated}
+    weights = weight_factors(vars(job))
     for variable in dataset.variables:
         if variable.expr in weights:
-            yield f"'{variable.name}' is the event weight, which tells the samples apart. Drop it."
+            yield f"'{variable.name}' is part of the weight, which gives the class away."
 
 
 def _odd_variables(dataset: Dataset) -> Iterator[str]:

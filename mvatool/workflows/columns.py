@@ -1,9 +1,9 @@
 """What a job computes for every selected row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mvatool.errors import UserError, located
-from mvatool.formula import Variable
+from mvatool.formula import Variable, replacements_used
 from mvatool.job.globs import expected_names, resolved
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
@@ -33,9 +33,26 @@ def columns_of(job: Job, first: Selection, source: Source, imported: tuple[Model
     for target in targets:
         if any(variable.expr == target.expr for variable in own):
             raise UserError(f"'{target.expr}' is both a variable and the target")
+    _refuse_other_meanings(job, own)
     options = [recipe.options for recipe in job.trained.values()]
     variables = dict.fromkeys([*own, *(v for each in options for v in each.inputs(own))])
     watched = [*(s.expr for s in spectators), *(e for each in options for e in each.spectators())]
     return Columns(
         tuple(variables), len(own), targets, spectators, tuple(dict.fromkeys(watched)), imported
     )
+
+
+def _refuse_other_meanings(job: Job, variables: tuple[Variable, ...]) -> None:
+    """A variable must mean the same in every sample, and later in `apply`."""
+    for variable in variables:
+        if variable.name in job.parameters and variable.expr != variable.name:
+            raise UserError(
+                f"'{variable.name}' is a parameter, so give '{variable.expr}' another name"
+            )
+    own = {name for sample in job.samples.values() for name in sample.define} - {*job.parameters}
+    overridden = replace(job.definitions, replace=dict.fromkeys(own & set(job.define), "0"))
+    for name in replacements_used([*(v.expr for v in variables), *job.split.by], overridden):
+        raise UserError(
+            f"a sample defines '{name}' anew, but the methods read it, and their weight files can "
+            "hold only the job's definition"
+        )

@@ -1,7 +1,6 @@
 """Read the selected rows of one file of a sample."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -91,25 +90,11 @@ def read_file(reading: Reading, file: tuple[int, Source]) -> Rows | BadFileError
                 rows.thin(selection.sample.max_events, selection.job.seed)
             if split.event_branch:
                 rows.event_branches.add(split.event_branch)
-                if isinstance(selection.job.split.test, str):
-                    refuse_straddling(
-                        rows.joined("key"), rows.joined("is_test"), [split.event_branch]
-                    )
     except BadFileError as damage:
         if reading.skip_bad_files:
             return damage
         raise
     return rows
-
-
-def refuse_straddling(key: Array, is_test: Array, by: Iterable[str]) -> None:
-    if count := len(np.intersect1d(key[is_test], key[~is_test])):
-        *_, last = by
-        raise UserError(
-            f"`split.test` puts rows with the same {', '.join(by)} on both sides, {count:,} times. "
-            f"Split on the event, as in `test: {last} % 2 == 1`; or, if such rows are different "
-            "events, say what identifies one with `split.by` (`Entry$` if each row is one)."
-        )
 
 
 def _select(reading: Reading, split: FileSplit, chunk: Chunk) -> Rows:

@@ -1,7 +1,7 @@
 """All the samples of a job, with their files found and numbered."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -71,9 +71,9 @@ class Samples:
         return -1 if is_data else self.job.classes.index(self.job.class_of(selection.name))
 
     def is_split(self, selection: Selection) -> bool:
-        """Whether only its test events count: it trains, or shares a file with one that does."""
+        """Whether only its test events count: it trains, or may share events with one that does."""
         shares = any(self.numbers[source] < self.training_files for source in selection.sources)
-        return shares and selection.sample.role != "data"
+        return (shares or bool(self.job.split.by)) and selection.sample.role != "data"
 
     def scales(self, selected: Array, tested: Array) -> Array:
         """Each sample's factor from its test events to all, given the counts of both."""
@@ -98,6 +98,8 @@ class Samples:
                 for source in selection.sources[: None if every_file else 1]:
                     with open_ntuple(source, expected_names(reading)) as ntuple:
                         split = FileSplit.of(self.job, selection.definitions, 0, ntuple)
-                        needed_branches(reading, split, ntuple)
+                        for variation in (None, *selection.variations * every_file):
+                            varied = replace(selection, variation=variation)
+                            needed_branches(replace(reading, selection=varied), split, ntuple)
                 if every_file:
                     log.debug("%s is scaled by %g", selection.name, selection.normalisation)

@@ -10,6 +10,7 @@ from mvatool.errors import UserError
 from mvatool.events import SIGNAL, Array
 from mvatool.formula import Scope, branches_needed
 from mvatool.model.folds import fold_of
+from mvatool.model.marks import marks_in
 from mvatool.model.model import Model
 from mvatool.ntuple import Chunk, open_ntuple
 from mvatool.workflows.samples import Samples
@@ -30,6 +31,8 @@ class Filled:
     )
     selected: int = 0  # nominal rows that pass the cuts
     used: int = 0  # those of them that no model trained on
+    # By method, the marks of its training rows that are still on the training side.
+    marks: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
 
 
 def fill(
@@ -65,7 +68,10 @@ def fill(
                         if model.fold_by
                         else None
                     )
-                    x = scope.table(model.variables).take(rows, axis=1)
+                    table = scope.table(model.variables)
+                    if selection is nominal:
+                        filled.marks[model.name] |= marks_in(model, table[:, ~unseen])
+                    x = table.take(rows, axis=1)
                     score = model.linked(model.raw_from_table(x, fold, threads))[0]
                     bins = np.searchsorted(FINE_EDGES[1:-1], score, side="right")
                     unvaried.setdefault(model.name, bins)

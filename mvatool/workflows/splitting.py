@@ -17,7 +17,7 @@ EVENT_NUMBER_NAMES = (
     "evtnumber", "evtid", "evt_id", "__event__", "eventinfoauxdyn.eventnumber",
 )  # fmt: skip
 # An event-number branch is judged by the first entries of its file. It is usable if it holds whole
-# numbers that repeat no more than a busy event's candidates would.
+# numbers that are mostly distinct, or that come in several runs, as busy events' candidates do.
 JUDGED_ENTRIES = 1000
 MOST_CANDIDATES = 50
 
@@ -97,4 +97,5 @@ def _are_event_numbers(values: object) -> bool:
     if not isinstance(values, np.ndarray) or values.ndim > 1 or values.dtype.kind not in "iuf":
         return False
     enough = max(len(values) / MOST_CANDIDATES, min(len(values) / 3, 10))
-    return bool(np.all(values == np.rint(values))) and len(np.unique(values)) >= enough
+    distinct, runs = len(np.unique(values)), 1 + np.count_nonzero(np.diff(values))
+    return bool(np.all(values == np.rint(values)) and (distinct >= enough or distinct == runs > 2))

@@ -14,6 +14,7 @@ from mvatool.evaluation.binning import best_edges
 from mvatool.events import BACKGROUND, SIGNAL, Array
 from mvatool.job.loading import load_job
 from mvatool.job.schema import Job
+from mvatool.model.marks import all_marks
 from mvatool.model.model import Model
 from mvatool.ntuple.histograms import Histogram, write_histograms
 from mvatool.threads import available_threads
@@ -60,10 +61,13 @@ def templates(
             filled[selection.name] = fill(
                 samples, selection, models, points, available_threads(threads)
             )
-    counts = [
-        (filled[n].selected, filled[n].used) if n in filled else (0, 0) for n in loaded.samples
-    ]
-    scales = dict(zip(loaded.samples, samples.scales(*np.transpose(counts)), strict=True))
+    for model in (model for model in models if not (model.fold_by or model.parameters)):
+        found = set().union(*(each.marks[model.name] for each in filled.values()))
+        if not found >= set(all_marks(model).tolist()):
+            raise UserError(
+                f"the events or their order changed after '{model.name}' was trained: train again"
+            )
+    scales = {name: each.selected / max(1, each.used) for name, each in filled.items()}
 
     histograms, binnings = {}, {}
     for model in models:

@@ -15,6 +15,7 @@ from mvatool.files import clear_leftovers
 from mvatool.job.loading import load_job
 from mvatool.model import weightfile
 from mvatool.model.model import Model
+from mvatool.ntuple import expand_paths, list_files
 from mvatool.workflows.checks import refuse_unusable, suspicious
 from mvatool.workflows.cluster import Cluster, check_cluster, open_cluster
 from mvatool.workflows.depfile import write_depfile
@@ -101,8 +102,10 @@ def weight_path(folder: Path, method: str) -> Path:
 
 
 def _inputs(job: str | Path | Mapping[str, Any], samples: Samples) -> list[str]:
-    imported = [str(samples.job.folder / each.file) for each in samples.job.imports.values()]
-    return [*([] if isinstance(job, Mapping) else [str(job)]), *samples.paths, *imported]
+    loaded = samples.job
+    lists = list_files((f for each in loaded.samples.values() for f in each.files), loaded.folder)
+    imported = expand_paths((each.file for each in loaded.imports.values()), loaded.folder)
+    return [*([] if isinstance(job, Mapping) else [str(job)]), *lists, *samples.paths, *imported]
 
 
 def refuse_overwriting(inputs: list[str], outputs: list[Path]) -> None:

@@ -11,6 +11,8 @@ from mvatool.events import Array, Events
 from mvatool.job.schema import Job
 from mvatool.methods.base import Context
 
+LEAST_MEAN_SIGN = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -34,13 +36,15 @@ def training_set(job: Job, dataset: Dataset, fold: int, threads: int) -> Trainin
     ).reseeded(fold)
     used = dataset.is_train if dataset.fold is None else dataset.is_train & (dataset.fold != fold)
     events, sample = dataset.events.take(used), dataset.sample[used]
+    share = np.array([given.train_weight for given in job.samples.values()])[sample]
     # The signs depend on the job's variables alone, whichever other methods it has.
-    plain = replace(events, table=events.table[: len(own)])
-    weight = positive_weights(plain, sample, job.negative_weights, context)
-    positive, signed = (np.bincount(sample, w, len(job.samples)) for w in (weight, events.weight))
-    closure = {name: positive[k] / signed[k] for k, name in enumerate(job.samples) if signed[k]}
-
-    weight *= np.array([given.train_weight for given in job.samples.values()])[sample]
+    signed = replace(events, table=events.table[: len(own)], weight=events.weight * share)
+    pools = _pools(dataset, sample, signed.weight)
+    weight = positive_weights(signed, pools[sample], job.negative_weights, context)
+    after, before = (
+        np.bincount(pools[sample], w, len(pools))[pools] for w in (weight, signed.weight)
+    )
+    closure = {name: after[k] / before[k] for k, name in enumerate(job.samples) if before[k]}
     if dataset.parameters:
         _, point = np.unique(parameter_values(dataset)[:, used], axis=1, return_inverse=True)
         cell = point * context.classes + events.label
@@ -51,6 +55,17 @@ def training_set(job: Job, dataset: Dataset, fold: int, threads: int) -> Trainin
         raise UserError("the negative weights leave no training events of some class")
     kept = weight > 1e-20 * heaviest[events.label]
     return TrainingSet(replace(events, weight=weight).take(kept), context, closure)
+
+
+def _pools(dataset: Dataset, sample: Array, weight: Array) -> Array:
+    """For each sample, the first of those whose signs are learned together with its own.
+
+    Each stands alone, unless one of its class is so negative that it must take from the others.
+    """
+    label = np.array([each.label for each in dataset.samples])
+    net, gross = (np.bincount(sample, w, len(label)) for w in (weight, np.abs(weight)))
+    pooled = np.isin(label, label[net < LEAST_MEAN_SIGN * gross])
+    return np.where(pooled, (label[:, None] == label).argmax(axis=1), np.arange(len(label)))
 
 
 def parameter_values(dataset: Dataset) -> Array:

@@ -9,7 +9,15 @@ import uproot
 import mvatool
 from mvatool import UserError
 from mvatool.workflows.templates import templates
-from tests.toys import REPOSITORY, SAMPLE_DATA, gaussians, read_tree, two_class_job, write_tree
+from tests.toys import (
+    REPOSITORY,
+    SAMPLE_DATA,
+    exact_d,
+    gaussians,
+    read_tree,
+    two_class_job,
+    write_tree,
+)
 
 SEARCH = REPOSITORY / "configs/search.yaml"
 CROSS_SECTIONS = {"signal": 0.25, "ttbar": 1.2, "wjets": 1.8}
@@ -132,6 +140,27 @@ def test_without_folds_templates_scale_the_test_events_up(tmp_path, cli):
         for name, total, used in zip(job["samples"], (2000, 3000, 300), tested, strict=True):
             assert shapes[f"fisher/{name}"].values().sum() == pytest.approx(total)
             assert shapes[f"fisher/{name}"].variances().sum() == pytest.approx(total**2 / used)
+
+
+def test_templates_refuse_events_that_changed_sides(tmp_path):
+    samples = [{n: v for n, v in gaussians(500, k, k).items() if n != "event"} for k in (1, 0)]
+    job = two_class_job(tmp_path, *samples, {"fisher": None})
+    mvatool.train(job, report=False)
+    write_tree(tmp_path / "signal.root", {name: v[::-1] for name, v in samples[0].items()})
+    with pytest.raises(UserError, match="their order changed"):
+        templates(job, tmp_path / "shapes.root")
+
+
+def test_a_negative_sample_subtracts_from_its_class(tmp_path):
+    parts = gaussians(6000, 0, 2), gaussians(2000, 1, 3)
+    mixed = {name: np.append(parts[0][name], parts[1][name]) for name in parts[0]}
+    job = two_class_job(tmp_path, gaussians(4000, 1, 1), mixed, {"fisher": None})
+    leak = write_tree(tmp_path / "leak.root", gaussians(4000, 1, 4))
+    job["samples"]["leak"] = {"class": "background", "files": leak, "scale": -0.5}
+    mvatool.train(job, report=False)
+    fresh = gaussians(1000, 1, 5)
+    score = mvatool.load(tmp_path / "results/weights/fisher.weights.npz").predict(fresh)["fisher"]
+    assert np.abs(score - exact_d(fresh)).mean() < 0.04
 
 
 def test_sum_weights_counts_files_without_events_and_max_events_keeps_the_yield(tmp_path):

@@ -74,6 +74,7 @@ def test_the_sample_data_are_what_the_generator_makes(tmp_path):
         ("split={folds: 2, by: 2 * event}", ["lopsided", "600, 0"]),
         ("samples.signal.files=[signal.root, sig*.root]", ["listed 2 times"]),
         ("samples.background.files=signal.root", ["both read", "signal.root"]),
+        ("methods.fisher={type: bdt, scan: {flat: [{in: a}]}}", ["scan.flat"]),
         ("task=density", ["'fisher' cannot do density", "mlp"]),
         ("variations.up.replace={d: 2 * d}", ["'up' replaces 'd'"]),
     ],
@@ -85,22 +86,27 @@ def test_a_fault_gets_one_message_and_leaves_nothing(job, tmp_path, setting, exp
     assert not (tmp_path / "results").exists()
 
 
+def test_a_variable_means_the_same_in_every_sample(job):
+    job["samples"]["signal"]["define"] = {"v": "a + 2"}
+    with pytest.raises(UserError, match="defines 'v' anew"):
+        mvatool.train(job | {"define": {"v": "a"}, "variables": ["v"]})
+
+
 def test_a_fault_exits_with_status_2(job, tmp_path, cli):
     done = cli("train", saved(job | {"variables": ["aa"]}, tmp_path), status=2)
     assert done.stderr.count("Error") == 1
     assert not done.stdout
 
 
-def test_an_events_candidates_stay_on_one_side(tmp_path):
+@pytest.mark.parametrize("candidates", [3, 100])
+def test_an_events_candidates_stay_on_one_side(tmp_path, candidates):
     samples = [gaussians(900, signal, signal) for signal in (1, 0)]
     for columns in samples:
-        columns["event"] = np.random.default_rng(0).permutation(
-            np.repeat(columns["event"][:300], 3)
-        )
+        columns["event"] = np.repeat(columns["event"][::candidates], candidates)
     job = two_class_job(tmp_path, *samples, {"fisher": None}, spectators=["event"])
     summary = mvatool.train(job, plots=False)
     trained, tested = sides(tmp_path, "event")
-    assert len(trained) + len(tested) == len(trained | tested) == 600
+    assert len(trained) + len(tested) == len(trained | tested) == 1800 // candidates
     assert "'event'" in json.dumps(summary)
     with pytest.raises(UserError, match="both sides"):
         mvatool.train(job | {"split": {"test": "Entry$ % 2 == 1"}})
@@ -131,7 +137,7 @@ def test_suspicious_variables_and_samples_are_reported(job, tmp_path, caplog):
     mvatool.train(job, plots=False)
     for expected in ("'truth' separates", "'same' is a duplicate of 'a'", "'zero' is constant"):
         assert expected in caplog.text
-    assert "'w' is the event weight" in caplog.text
+    assert "'w' is part of the weight" in caplog.text
     assert "'rare' is missing" in caplog.text
     assert "'qcd' has 2.0 effective" in caplog.text
     assert "'b'" not in caplog.text
