@@ -4,13 +4,13 @@ import inspect
 from pathlib import Path
 
 import click
-from mvatool.job.editor import schema_text
 
 from mvatool.cli import COMMANDS, main
 from mvatool.compose.category import Region
 from mvatool.compose.recipe import ImportOptions
 from mvatool.compose.registry import MODULES, method_of
 from mvatool.evaluation.settings import Binning, Significance
+from mvatool.job.editor import schema_text
 from mvatool.job.reference import describe, keys_of
 from mvatool.job.report import Report
 from mvatool.job.samples import Friend, Sample
