@@ -19,9 +19,9 @@ from numpyro.infer import MCMC, NUTS
 
 from benchmarks.harness import Row, seconds, synthetic
 from mvatool.events import SIGNAL, Events
-from mvatool.methods import bnn
 from mvatool.methods.base import Context
-from mvatool.methods.posterior import INPUT_PRIOR, OTHER_PRIOR
+from mvatool.methods.networks import bnn
+from mvatool.methods.networks.posterior import INPUT_PRIOR, OTHER_PRIOR
 
 EVENTS, COMPARED, VARIABLES, HIDDEN = 2000, 200, 6, 16
 CHAINS, WARMUP, SAMPLES = 2, 100, 200

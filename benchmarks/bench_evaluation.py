@@ -17,8 +17,8 @@ from mvatool.formula import Definitions, Variable
 from mvatool.job.loading import load_job
 from mvatool.model.linear import Affine
 from mvatool.model.model import Member, Model
-from mvatool.workflows.scores import score_dataset
 from mvatool.workflows.summary import classification
+from mvatool.workflows.summary.scores import score_dataset
 from mvatool.workflows.summary.study import Study
 
 TEST_EVENTS, EVENTS = 1_000_000, 3_333_333

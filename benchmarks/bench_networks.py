@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, seconds, synthetic
 from mvatool.events import SIGNAL, Events
-from mvatool.methods import mlp
 from mvatool.methods.base import Context
+from mvatool.methods.networks import mlp
 from mvatool.model.predictor import predict_in_blocks
 
 TRAINING, VALIDATION, TEST = 200_000, 10_000, 50_000

@@ -59,7 +59,7 @@ def whole_job(folder, job):
     )
     tutorial = tmva.tutorial_methods()
     booked = {name: tutorial[name] for name in METHODS if (job, name) != ("higgs", "PDERS")}
-    # The tutorial's range for its own first variable, and its direction for the second, do not apply.
+    # Without the range and direction that the tutorial sets for its own variables.
     booked["CutsGA"] = (
         "Cuts",
         "FitMethod=GA:EffSel:Steps=30:Cycles=3:PopSize=400:SC_steps=10:SC_rate=5:SC_factor=0.95",

@@ -127,11 +127,10 @@ def effective_count(weight: Array) -> float:
 
 def scramble(key: Array) -> Array:
     """SplitMix64's output function: a one-to-one map of uint64 that looks random."""
-    bits: Array = key.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = key.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return bits
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
 def uniform_from_key(key: Array, seed: int) -> Array:

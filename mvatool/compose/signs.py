@@ -12,8 +12,8 @@ import numpy as np
 from mvatool.events import Array, Events
 from mvatool.kernels.grow import Rules
 from mvatool.methods.base import Context
-from mvatool.methods.boosting import Schedule, boost
-from mvatool.methods.losses import LogisticLoss
+from mvatool.methods.trees.boosting import Schedule, boost
+from mvatool.methods.trees.losses import LogisticLoss
 from mvatool.model.predictor import predict_in_blocks
 
 NegativeWeights = Literal["subtract", "abs", "drop"]

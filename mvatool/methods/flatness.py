@@ -14,7 +14,7 @@ from mvatool.errors import UserError
 from mvatool.events import BACKGROUND, SIGNAL, Array, Events, Task
 from mvatool.kernels.flatness import gather_cells, spread_scores
 from mvatool.methods.base import Options
-from mvatool.methods.losses import LogisticLoss
+from mvatool.methods.trees.losses import LogisticLoss
 from mvatool.settings import Expression, Listed, Settings
 
 LEVELS = 128

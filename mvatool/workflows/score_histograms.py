@@ -13,9 +13,9 @@ from mvatool.model.folds import fold_of
 from mvatool.model.marks import marks_in
 from mvatool.model.model import Model
 from mvatool.ntuple import Chunk, open_ntuple
-from mvatool.workflows.samples import Samples
-from mvatool.workflows.selection import Selection
-from mvatool.workflows.splitting import FileSplit, by_row
+from mvatool.workflows.training.samples import Samples
+from mvatool.workflows.training.selection import Selection
+from mvatool.workflows.training.splitting import FileSplit, by_row
 
 # Even steps in log-odds, rounded to numbers that a person can copy.
 FINE_EDGES = np.unique(np.concatenate([[0, 1], expit(np.linspace(-9, 11, 1001)).round(6)]))

@@ -19,10 +19,10 @@ from mvatool.model.model import Model
 from mvatool.ntuple.histograms import Histogram, write_histograms
 from mvatool.threads import available_threads
 from mvatool.workflows.load import load
-from mvatool.workflows.samples import Samples
 from mvatool.workflows.score_histograms import FINE_EDGES, Point, fill
-from mvatool.workflows.selection import refuse_idle_variations
 from mvatool.workflows.train import refuse_overwriting, weight_path
+from mvatool.workflows.training.samples import Samples
+from mvatool.workflows.training.selection import refuse_idle_variations
 
 log = logging.getLogger(__name__)
 

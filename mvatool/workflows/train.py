@@ -16,17 +16,17 @@ from mvatool.job.loading import load_job
 from mvatool.model import weightfile
 from mvatool.model.model import Model
 from mvatool.ntuple import expand_paths, list_files
-from mvatool.workflows.checks import refuse_unusable, suspicious
 from mvatool.workflows.cluster import Cluster, check_cluster, open_cluster
 from mvatool.workflows.depfile import write_depfile
-from mvatool.workflows.fitting import Order, fit_models
-from mvatool.workflows.imports import imported_models
-from mvatool.workflows.provenance import Provenance
-from mvatool.workflows.reading import read_dataset
-from mvatool.workflows.results import Trained, write_results
-from mvatool.workflows.samples import Samples
-from mvatool.workflows.scores import check_column_names
-from mvatool.workflows.selection import refuse_idle_variations
+from mvatool.workflows.summary.results import Trained, write_results
+from mvatool.workflows.summary.scores import check_column_names
+from mvatool.workflows.training.checks import refuse_unusable, suspicious
+from mvatool.workflows.training.fitting import Order, fit_models
+from mvatool.workflows.training.imports import imported_models
+from mvatool.workflows.training.provenance import Provenance
+from mvatool.workflows.training.reading import read_dataset
+from mvatool.workflows.training.samples import Samples
+from mvatool.workflows.training.selection import refuse_idle_variations
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from mvatool.events import Events
 from mvatool.kernels.grow import Rules
-from mvatool.methods import grower
-from mvatool.methods.grower import Grower, choose_edges
+from mvatool.methods.trees import grower
+from mvatool.methods.trees.grower import Grower, choose_edges
 
 
 def grown(events, fitted, rules, target, threads=1):

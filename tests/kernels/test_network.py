@@ -6,8 +6,8 @@ from scipy.special import expit, log_softmax
 
 from mvatool.kernels.backpropagation import DIFFERENTIATE, Descent, Pace, Shared, descend
 from mvatool.methods.base import Context
-from mvatool.methods.descent import Plan, minimise
-from mvatool.methods.objective import Architecture, Objective
+from mvatool.methods.networks.descent import Plan, minimise
+from mvatool.methods.networks.objective import Architecture, Objective
 
 ACTIVATIONS = {
     "sigmoid": expit,

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
 from mvatool.events import Events
-from mvatool.methods.losses import SoftmaxLoss
+from mvatool.methods.trees.losses import SoftmaxLoss
 from tests.methods.tree_toys import fit_directly, lattice, shifted
 from tests.toys import fit
 

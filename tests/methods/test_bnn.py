@@ -8,10 +8,10 @@ from scipy import signal, stats
 
 import mvatool
 from mvatool.events import Events
-from mvatool.methods.convergence import effective_sample_size, r_hat
-from mvatool.methods.hamiltonian import MarkovChain
-from mvatool.methods.objective import Architecture, Objective
-from mvatool.methods.posterior import INPUT_PRIOR, WeightPosterior
+from mvatool.methods.networks.convergence import effective_sample_size, r_hat
+from mvatool.methods.networks.hamiltonian import MarkovChain
+from mvatool.methods.networks.objective import Architecture, Objective
+from mvatool.methods.networks.posterior import INPUT_PRIOR, WeightPosterior
 from tests.methods.network_toys import noisy_curve, two_gaussians
 from tests.toys import fit, gaussians, write_tree
 

@@ -8,7 +8,7 @@ import pytest
 
 import mvatool
 from mvatool.formula import Collection, Definitions, Scope, Variable
-from mvatool.methods.cut_strings import beyond_root, for_root, readable
+from mvatool.methods.boxes.strings import beyond_root, for_root, readable
 from mvatool.model.boxes import Boxes
 from tests.toys import gaussians, two_class_job, write_tree
 

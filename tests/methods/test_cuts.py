@@ -8,8 +8,8 @@ import pytest
 import mvatool
 from mvatool.errors import UserError
 from mvatool.events import Events
-from mvatool.methods.cut_search import grid, grid_size
-from mvatool.methods.cut_space import CutSpace
+from mvatool.methods.boxes.search import grid, grid_size
+from mvatool.methods.boxes.space import CutSpace
 from mvatool.model.boxes import Boxes
 from tests.toys import fit, gaussians, two_class_job
 

@@ -12,8 +12,8 @@ from mvatool.compose.signs import positive_weights
 from mvatool.errors import UserError
 from mvatool.events import Events
 from mvatool.methods.base import Context
-from mvatool.methods.cloud import tree_order
-from mvatool.methods.tuning import descend, thinned
+from mvatool.methods.densities.cloud import tree_order
+from mvatool.methods.densities.tuning import descend, thinned
 from tests.methods.plain import blobs
 from tests.toys import fit, signed_auc
 

@@ -4,7 +4,7 @@ from scipy.special import expit
 from sklearn.neighbors import KDTree, KNeighborsClassifier
 
 from mvatool.events import Events
-from mvatool.methods.pders import PdersOptions
+from mvatool.methods.densities.pders import PdersOptions
 from tests.methods.plain import blobs, plain_fit
 from tests.toys import fit
 

@@ -11,8 +11,8 @@ from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
 from mvatool.events import Events
 from mvatool.formula import Definitions, Scope
-from mvatool.methods.lasso import Lasso
 from mvatool.methods.thinning import thinned
+from mvatool.methods.trees.lasso import Lasso
 from tests.methods.tree_toys import fit_directly, shifted
 from tests.toys import fit
 

@@ -19,7 +19,7 @@ from mvatool.model.scorer import Evaluation
 from mvatool.model.views import View, per_entry
 from mvatool.ntuple import Source
 from mvatool.workflows.applying.request import Request
-from mvatool.workflows.selection import Selection, refuse_idle_variations
+from mvatool.workflows.training.selection import Selection, refuse_idle_variations
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mvatool.ntuple.columns import is_text
-from mvatool.workflows.splitting import EVENT_NUMBER_NAMES
+from mvatool.workflows.training.splitting import EVENT_NUMBER_NAMES
 
 MOST_CLASSES = 10
 LABEL = re.compile(

@@ -13,10 +13,10 @@ from mvatool.errors import UserError
 from mvatool.events import Array
 from mvatool.formula import Definitions, Scope, Variable
 from mvatool.ntuple.columns import is_text, type_of
-from mvatool.workflows.checks import MOSTLY_MISSING, separates
 from mvatool.workflows.starter.kinds import MAIN_WEIGHTS, simplified, why_unfit
 from mvatool.workflows.starter.samples import Plan, Sample
 from mvatool.workflows.starter.survey import reference
+from mvatool.workflows.training.checks import MOSTLY_MISSING, separates
 
 MOST_VARIABLES = 60
 # These come first where there are too many.

@@ -11,9 +11,9 @@ from mvatool.events import BACKGROUND, Array
 from mvatool.model.links import soft_limit
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
-from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary.cuts import describe_cut, describe_points, rich_threshold
 from mvatool.workflows.summary.overtraining import Scored, check_overtraining, overtraining_entries
+from mvatool.workflows.summary.scores import Scores
 from mvatool.workflows.summary.study import Assessment, Side, Study, affordable
 
 FIGURE, SIGN = "auc", 1

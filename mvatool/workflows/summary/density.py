@@ -8,8 +8,8 @@ from mvatool.evaluation.histograms import edges_for, fill
 from mvatool.events import Array, effective_count
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
-from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary.overtraining import Scored, check_overtraining, overtraining_entries
+from mvatool.workflows.summary.scores import Scores
 from mvatool.workflows.summary.study import Assessment, Side, Study, affordable
 
 FIGURE, SIGN = "log_likelihood", 1

@@ -10,9 +10,9 @@ from mvatool.evaluation.variables import permutation_importance
 from mvatool.events import Array, Task
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
-from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary import classification, density, multiclass, regression
 from mvatool.workflows.summary.networks import single_networks
+from mvatool.workflows.summary.scores import Scores
 from mvatool.workflows.summary.study import Assessment, Side, Study, affordable
 
 CURVE_POINTS = 300

@@ -11,8 +11,8 @@ from mvatool.evaluation.roc import curve_of
 from mvatool.events import Array
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
-from mvatool.workflows.scores import Scores
 from mvatool.workflows.summary.overtraining import Scored, check_overtraining, overtraining_entries
+from mvatool.workflows.summary.scores import Scores
 from mvatool.workflows.summary.study import Assessment, Side, Study
 
 FIGURE, SIGN = "auc", 1

@@ -7,7 +7,7 @@ from mvatool.evaluation.variables import correlations, separation
 from mvatool.events import SIGNAL, Array, effective_count
 from mvatool.formula import Variable
 from mvatool.report.numbers import Json
-from mvatool.workflows.scores import Scores
+from mvatool.workflows.summary.scores import Scores
 from mvatool.workflows.summary.study import Study
 
 INPUT_BINS, DATA_BINS = 30, 20

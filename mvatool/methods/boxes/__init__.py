@@ -1,0 +1,1 @@
+"""Rectangular cuts: the space of boxes, the searches, and the cut strings."""

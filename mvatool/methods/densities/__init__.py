@@ -1,0 +1,1 @@
+"""Methods that estimate densities or compare distances."""

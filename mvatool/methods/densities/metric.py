@@ -1,0 +1,113 @@
+"""Coordinates in which the distance between two events says how alike they are."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from mvatool.errors import UserError
+from mvatool.events import Array, Events
+from mvatool.methods.base import Context, Options
+from mvatool.methods.densities.tuning import thinned
+from mvatool.methods.transforms import gauss, standardise
+from mvatool.model.combinations import Chain
+from mvatool.model.linear import Affine
+from mvatool.model.points import LARGEST_COORDINATE
+from mvatool.model.predictor import Predictor
+from mvatool.statistics import mean_and_covariance
+
+Metric = Literal["learned", "standardised", "raw"]
+
+NARROWEST_RAW = 1e-3
+MOST_EVENTS = 20_000
+# Each round: whether it may mix the variables, and the power of the gradients that it stretches by.
+# Scaling alone needs fewer events, so it first quiets the useless variables. The last round is
+# softer, since the weak directions are the least well measured.
+ROUNDS = ((False, 1.0), (False, 1.0), (True, 1.0), (True, 1.0), (True, 0.6))
+# The regression: Gaussian bumps on some of the events, and a plane.
+BUMPS, BUMP_WIDTH, BUMP_PENALTY = 300, 0.6, 0.1
+# Per unit of weight. They also keep the normal equations solvable in float32.
+BUMP_RIDGE, PLANE_RIDGE = 1e-5, 1e-3
+# The least useful directions are dropped, as long as they add less than this to squared distances.
+NEGLIGIBLE = 0.005
+
+
+class MetricOptions(Options):
+    metric: Metric = Field(
+        "learned",
+        description="How distance is measured. `learned` makes each variable Gaussian, then "
+        "stretches the directions that matter and shrinks the rest (for a `kde` density, it "
+        "shortens long tails and decorrelates); `standardised` gives each "
+        "variable unit variance; `raw` takes the variables as they come.",
+    )
+
+
+def fit_metric(kind: Metric, events: Events, context: Context) -> Predictor:
+    """The map from the variables to the coordinates."""
+    events = thinned(events, MOST_EVENTS, context)
+    widest = (events.x.max(axis=1).astype(float) - events.x.min(axis=1)).max()
+    if not widest:
+        raise UserError("every variable is constant")
+    if kind == "raw":
+        if widest < NARROWEST_RAW or np.abs(events.x).max() > LARGEST_COORDINATE:
+            raise UserError(
+                f"`metric: raw` needs values within ±{LARGEST_COORDINATE:g} that span at least "
+                f"{NARROWEST_RAW:g}. Use other units, or `metric: standardised`."
+            )
+        return Chain(())
+    if kind == "standardised":
+        return standardise(events)
+    normal = gauss(events)
+    events = events.with_x(normal.predict(events.x))
+    scale = standardise(events)
+    stretch = _learn_stretch(events.with_x(scale.predict(events.x)), context)
+    return Chain((normal, Affine(stretch @ scale.matrix, stretch @ scale.offset)))
+
+
+def _learn_stretch(events: Events, context: Context) -> Array:
+    """A matrix that stretches each direction by how fast the truth changes along it.
+
+    A quick kernel regression gives the gradients, and the mean of their outer products the next
+    metric, in which the next regression is better. The coordinates have unit total variance.
+    """
+    z, covariance = events.x, mean_and_covariance(events)[1]
+    truth = events.target if len(events.target) else np.eye(context.classes)[:, events.label]
+    truth = truth - np.average(truth, axis=1, weights=events.weight)[:, None]
+    truth /= np.sqrt(np.average(truth**2, axis=1, weights=events.weight))[:, None] + 1e-300
+    rng, identity = context.rng(), np.eye(len(z))
+    stretch = identity / np.sqrt(np.trace(covariance))
+    for mixing, power in ROUNDS:
+        centres = rng.choice(len(events), min(BUMPS, len(events)), replace=False)
+        products = _gradient_products(z, stretch / BUMP_WIDTH, centres, truth, events.weight)
+        strength, axes = np.linalg.eigh(products if mixing else products * identity)
+        stretch = (axes * np.maximum(strength, 1e-12) ** (power / 2)).T
+        stretch /= np.sqrt(np.trace(stretch @ covariance @ stretch.T))
+    variance, axes = np.linalg.eigh(stretch @ covariance @ stretch.T)
+    return np.ascontiguousarray((axes.T @ stretch)[np.cumsum(variance) > NEGLIGIBLE][::-1])
+
+
+def _gradient_products(
+    z: Array, stretch: Array, centres: Array, truth: Array, weight: Array
+) -> Array:
+    """The weighted mean of g g^T, for the gradients g of a ridge regression of `truth` on `z`."""
+    u = stretch.astype(np.float32) @ z
+    half_norm = np.square(u).sum(axis=0) / 2
+    bumps = u[:, centres].T @ u
+    bumps -= half_norm
+    bumps -= half_norm[centres, None]
+    np.exp(np.clip(bumps, -30, 0, out=bumps), out=bumps)
+
+    root, size = np.sqrt(weight).astype(np.float32), len(centres)
+    basis = np.vstack([bumps, z, np.ones_like(root)])
+    basis *= root
+    ridge = np.repeat([BUMP_RIDGE, PLANE_RIDGE], [size, len(z) + 1]) * weight.sum()
+    normal = basis @ basis.T + np.diag(ridge)
+    normal[:size, :size] += BUMP_PENALTY * bumps[:, centres]
+    solution = np.linalg.solve(normal, basis @ (truth * root).astype(np.float32).T).T
+
+    products = np.zeros((len(z), len(z)))
+    for heights, slope in zip(solution[:, :size].astype("f4"), solution[:, size:-1], strict=True):
+        pull = (u[:, centres] * heights) @ bumps - u * (heights @ bumps)
+        gradient = stretch.T @ pull + slope[:, None]
+        products += (gradient * (weight / weight.sum())) @ gradient.T
+    return products

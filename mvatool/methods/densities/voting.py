@@ -1,0 +1,98 @@
+"""What knn and pders share: the training events within a volume vote."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from mvatool.events import Events
+from mvatool.methods.base import Context, Fit
+from mvatool.methods.densities.cloud import Cloud
+from mvatool.methods.densities.metric import MetricOptions, fit_metric
+from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, for_task, loss_of, thinned
+from mvatool.model.combinations import Chain
+from mvatool.model.findings import Findings
+from mvatool.model.linear import Affine
+from mvatool.model.neighbours import Neighbours
+from mvatool.model.points import LARGEST_COORDINATE
+from mvatool.model.predictor import Predictor, predict_in_blocks
+
+MOST_POINTS = 50_000
+# Just short of 1, so that the events at the very edge of the volume still count.
+TAPER = 0.99
+# Every class starts with this many average events, so that an empty volume gives D = 1/2. In
+# regression they only give an empty volume the overall mean.
+PRIOR_EVENTS, REGRESSION_PRIOR_EVENTS = 0.5, 1e-9
+STEPS = 1.5 ** np.arange(21)
+
+
+class VotingOptions(MetricOptions):
+    kernel: Literal["tapered", "flat"] = Field(
+        "tapered",
+        description="Whether an event's vote falls off towards the edge of the volume, or all "
+        "count alike.",
+    )
+    max_events: int | None = Field(
+        None,
+        ge=100,
+        description="With more training events, neighbouring ones are merged into this many "
+        f"points. Default: {MOST_POINTS:,}, or no limit if the volume's size is given.",
+    )
+
+
+@dataclass(frozen=True)
+class Volume:
+    box: bool
+    adaptive: bool
+    size: float | None  # events if adaptive, else the full width; None is left to the fit
+    name: str  # the option that sets the size
+
+
+def fit_votes(
+    train: Events, validation: Events, options: VotingOptions, context: Context, volume: Volume
+) -> Fit:
+    metric = fit_metric(options.metric, train, context)
+    most = options.max_events or (None if volume.size else MOST_POINTS)
+    # Sums are kept in float32, so targets are stored as offsets from their mean.
+    centre = np.average(train.target, axis=1, weights=train.weight)
+    regression = context.task == "regression"
+
+    def stored(events: Events) -> tuple[Neighbours, Cloud]:
+        centred = replace(events, target=events.target - centre[:, None])
+        cloud = Cloud.of(centred, metric, most, context)
+        prior = np.zeros(len(cloud.values))
+        share = REGRESSION_PRIOR_EVENTS if regression else PRIOR_EVENTS
+        prior[: context.classes] = share * events.weight.mean()
+        taper = TAPER if options.kernel == "tapered" else 0.0
+        fields = metric, cloud.points, cloud.values, cloud.count, prior
+        return Neighbours(*fields, regression, 0, 0.0, volume.box, taper), cloud
+
+    def sized(votes: Neighbours, size: float) -> Predictor:
+        votes = replace(votes, k=int(size)) if volume.adaptive else replace(votes, radius=size / 2)
+        return Chain.of(votes, Affine(np.eye(len(centre)), centre)) if regression else votes
+
+    (votes, cloud), size = stored(train), volume.size
+    if size is None:
+        judges = thinned(validation, JUDGING_EVENTS, context)
+        size, _ = descend(
+            lambda size: loss_of(sized(votes, size).predict(judges.x), judges, context),
+            *_ladder(cloud, volume),
+        )
+    before = for_task(sized(votes, size), context)
+    held_out = predict_in_blocks(before, validation.x, context.threads)
+    votes, cloud = stored(train.joined(validation))
+    numbers = {volume.name: size, "coordinates": len(cloud.points)}
+    predictor = for_task(sized(votes, size), context)
+    return Fit(predictor, Findings(numbers, cloud.notes()), "smooth", held_out=held_out)
+
+
+def _ladder(cloud: Cloud, volume: Volume) -> tuple[list[float], int]:
+    """The sizes worth trying, and the one to start from, which holds about sqrt(N) events."""
+    if not volume.adaptive:
+        spread = cloud.points.std(axis=1, dtype=float).max()
+        start = 3 * spread * cloud.count.sum() ** (-0.5 / len(cloud.points))
+        middle = len(STEPS) // 2
+        return np.minimum(start * STEPS / STEPS[middle], LARGEST_COORDINATE).tolist(), middle
+    sizes = np.unique(np.minimum(STEPS * cloud.per_cell, cloud.count.sum() / 2).round().clip(1))
+    return sizes.astype(int).tolist(), int(np.searchsorted(sizes, np.sqrt(cloud.count.sum())))

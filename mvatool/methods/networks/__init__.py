@@ -1,0 +1,1 @@
+"""Neural networks: one forward and backward pass, minimised or sampled."""

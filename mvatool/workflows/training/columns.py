@@ -1,0 +1,58 @@
+"""What a job computes for every selected row."""
+
+from dataclasses import dataclass, replace
+
+from mvatool.errors import UserError, located
+from mvatool.formula import Variable, replacements_used
+from mvatool.job.globs import expected_names, resolved
+from mvatool.job.schema import Job
+from mvatool.model.model import Model
+from mvatool.ntuple import Source, open_ntuple
+from mvatool.workflows.training.selection import Selection
+
+
+@dataclass(frozen=True)
+class Columns:
+    variables: tuple[Variable, ...]  # the job's own, then those that only some methods read
+    own_variables: int
+    targets: tuple[Variable, ...]
+    spectators: tuple[Variable, ...]
+    watched: tuple[str, ...]  # the expressions of the job's spectators and of the methods'
+    imported: tuple[Model, ...]
+
+    @property
+    def expressions(self) -> list[str]:
+        return [*(variable.expr for variable in self.variables + self.targets), *self.watched]
+
+
+def columns_of(job: Job, first: Selection, source: Source, imported: tuple[Model, ...]) -> Columns:
+    """Globs stand for the branches of one file, `source`."""
+    expected = first.names(()) | expected_names(vars(job))
+    with located(f"sample '{first.name}'"), open_ntuple(source, expected) as ntuple:
+        own, targets, spectators = resolved(vars(job), ntuple.branches)
+    for target in targets:
+        if any(variable.expr == target.expr for variable in own):
+            raise UserError(f"'{target.expr}' is both a variable and the target")
+    _refuse_other_meanings(job, own)
+    options = [recipe.options for recipe in job.trained.values()]
+    variables = dict.fromkeys([*own, *(v for each in options for v in each.inputs(own))])
+    watched = [*(s.expr for s in spectators), *(e for each in options for e in each.spectators())]
+    return Columns(
+        tuple(variables), len(own), targets, spectators, tuple(dict.fromkeys(watched)), imported
+    )
+
+
+def _refuse_other_meanings(job: Job, variables: tuple[Variable, ...]) -> None:
+    """A variable must mean the same in every sample, and later in `apply`."""
+    for variable in variables:
+        if variable.name in job.parameters and variable.expr != variable.name:
+            raise UserError(
+                f"'{variable.name}' is a parameter, so give '{variable.expr}' another name"
+            )
+    own = {name for sample in job.samples.values() for name in sample.define} - {*job.parameters}
+    overridden = replace(job.definitions, replace=dict.fromkeys(own & set(job.define), "0"))
+    for name in replacements_used([*(v.expr for v in variables), *job.split.by], overridden):
+        raise UserError(
+            f"a sample defines '{name}' anew, but the methods read it, and their weight files can "
+            "hold only the job's definition"
+        )
