@@ -24,8 +24,10 @@ MOST_EVENTS = 20_000
 # Scaling alone needs fewer events, so it first quiets the useless variables. The last round is
 # softer, since the weak directions are the least well measured.
 ROUNDS = ((False, 1.0), (False, 1.0), (True, 1.0), (True, 1.0), (True, 0.6))
-# The regression: Gaussian bumps on some of the events, and a plane.
+# The regression: Gaussian bumps on some of the events, a plane, and a wave in each variable. The
+# last two let a variable come back after a round has shrunk it out of the bumps' sight.
 BUMPS, BUMP_WIDTH, BUMP_PENALTY = 300, 0.6, 0.1
+WAVE_NUMBER, WAVE_PENALTY = 1.5, 100.0
 # Per unit of weight. They also keep the normal equations solvable in float32.
 BUMP_RIDGE, PLANE_RIDGE = 1e-5, 1e-3
 # The least useful directions are dropped, as long as they add less than this to squared distances.
@@ -90,24 +92,31 @@ def _gradient_products(
     z: Array, stretch: Array, centres: Array, truth: Array, weight: Array
 ) -> Array:
     """The weighted mean of g g^T, for the gradients g of a ridge regression of `truth` on `z`."""
-    u = stretch.astype(np.float32) @ z
+    u, size = stretch.astype(np.float32) @ z, len(centres)
+    bumps, cos, sin = _bumps(u, centres), np.cos(WAVE_NUMBER * z), np.sin(WAVE_NUMBER * z)
+    root = np.sqrt(weight).astype(np.float32)
+    basis = np.vstack([bumps, z, cos, sin, np.ones_like(root)])
+    basis *= root
+    bump, plane = BUMP_RIDGE * weight.sum(), PLANE_RIDGE * weight.sum()
+    ridge = np.repeat([bump, plane, plane + WAVE_PENALTY, plane], [size, len(z), 2 * len(z), 1])
+    normal = basis @ basis.T + np.diag(ridge)
+    normal[:size, :size] += BUMP_PENALTY * bumps[:, centres]
+    solutions = np.linalg.solve(normal, basis @ (truth * root).astype(np.float32).T).T
+
+    products = np.zeros((len(z), len(z)))
+    for solution in solutions.astype(np.float32):
+        heights, (slope, of_cos, of_sin) = solution[:size], solution[size:-1].reshape(3, -1, 1)
+        pull = (u[:, centres] * heights) @ bumps - u * (heights @ bumps)
+        gradient = stretch.T @ pull + slope + WAVE_NUMBER * (of_sin * cos - of_cos * sin)
+        products += (gradient * (weight / weight.sum())) @ gradient.T
+    return products
+
+
+def _bumps(u: Array, centres: Array) -> Array:
+    """exp(-|u - centre|^2 / 2), (centres, events), for centres that are some of the events."""
     half_norm = np.square(u).sum(axis=0) / 2
-    bumps = u[:, centres].T @ u
+    bumps: Array = u[:, centres].T @ u
     bumps -= half_norm
     bumps -= half_norm[centres, None]
     np.exp(np.clip(bumps, -30, 0, out=bumps), out=bumps)
-
-    root, size = np.sqrt(weight).astype(np.float32), len(centres)
-    basis = np.vstack([bumps, z, np.ones_like(root)])
-    basis *= root
-    ridge = np.repeat([BUMP_RIDGE, PLANE_RIDGE], [size, len(z) + 1]) * weight.sum()
-    normal = basis @ basis.T + np.diag(ridge)
-    normal[:size, :size] += BUMP_PENALTY * bumps[:, centres]
-    solution = np.linalg.solve(normal, basis @ (truth * root).astype(np.float32).T).T
-
-    products = np.zeros((len(z), len(z)))
-    for heights, slope in zip(solution[:, :size].astype("f4"), solution[:, size:-1], strict=True):
-        pull = (u[:, centres] * heights) @ bumps - u * (heights @ bumps)
-        gradient = stretch.T @ pull + slope[:, None]
-        products += (gradient * (weight / weight.sum())) @ gradient.T
-    return products
+    return bumps
