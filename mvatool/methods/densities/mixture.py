@@ -29,7 +29,7 @@ Sample = tuple[Array, Array]  # one class's coordinates and weights
 class Search:
     counts: Sequence[int]  # the numbers of components to try
     patience: int
-    floor: float  # added to every variance, as a share of the mean one
+    floor: float  # added to every variance, as a share of a typical one
     penalty: float  # on the mean validation loss, for each component
     gain: float  # EM stops once a step adds less than this to the mean log-likelihood
     final_gain: float
@@ -43,7 +43,7 @@ class Search:
     @classmethod
     def for_classes(cls, events: float) -> "Search":
         """The floor is high, so that discrete variables and sharp edges do not drive the fit."""
-        return cls((1, 2, 3, 5, 8, 13, 21, 34), 2, min(0.3, 7 / events**0.5), 0.0, 2e-3, 1e-3)
+        return cls((1, 2, 3, 5, 8, 13, 21, 34), 2, min(0.3, 4 / events**0.5), 0.0, 2e-3, 1e-3)
 
 
 class MixtureOptions(MetricOptions):
@@ -56,8 +56,8 @@ class MixtureOptions(MetricOptions):
         None,
         ge=1e-12,
         le=1,
-        description="Share of the mean variance that is added to each Gaussian's, so that none "
-        "collapses. Default: 7 / sqrt(effective events) up to 0.3, and 1e-6 in `task: density`.",
+        description="Share of a typical variance that is added to each Gaussian's, so that none "
+        "collapses. Default: 4 / sqrt(effective events) up to 0.3, and 1e-6 in `task: density`.",
     )
     max_events: int = Field(
         100_000,
@@ -120,10 +120,13 @@ def _search(classes: list[Sample], options: MixtureOptions, density: bool) -> Se
     z, weight = (np.hstack(each) for each in zip(*classes, strict=True))
     events = weight.sum()
     search = Search.for_clusters(events, len(z)) if density else Search.for_classes(events)
+    # Weighted by itself, so that many nearly useless coordinates do not lower it.
+    variance = z.var(axis=1)
+    typical = variance @ variance / (variance.sum() or 1) or 1
     return replace(
         search,
         counts=[options.components] if options.components else search.counts,
-        floor=(options.min_variance or search.floor) * z.var(axis=1).mean(),
+        floor=(options.min_variance or search.floor) * typical,
     )
 
 
