@@ -10,7 +10,7 @@ from mvatool.errors import UserError
 from mvatool.events import Array, Events, Task
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.density import fit_density
-from mvatool.methods.flatness import Flat, check_spectators
+from mvatool.methods.flatness import Flat, FlatOptions, check_spectators
 from mvatool.methods.networks.descent import Plan, Watch, input_spreads, minimise
 from mvatool.methods.networks.goals import Classes, FlatClasses, Goal, QuadraticClasses, Targets
 from mvatool.methods.networks.objective import Architecture
@@ -41,7 +41,7 @@ class NetworkFlat(Flat):
     )
 
 
-class MlpOptions(NetworkOptions):
+class MlpOptions(NetworkOptions, FlatOptions):
     """A feed-forward neural network, or the mean of a few."""
 
     hidden: Listed[Units] | None = Field(
@@ -132,12 +132,8 @@ class MlpOptions(NetworkOptions):
                 raise BadKeyError("L-BFGS has no use for this; try `optimiser: adam`", key)
         return self
 
-    def spectators(self) -> tuple[str, ...]:
-        return self.flat.spectators if self.flat else ()
-
     def check_task(self, task: Task) -> None:
-        if self.flat:
-            self.flat.check_task(task)
+        super().check_task(task)
         losses = {
             "classification": ("entropy", "quadratic"),
             "regression": ("quadratic", "huber", "quantile"),
