@@ -30,7 +30,7 @@ CASES = {
     "always missing": (altered(variables=["a", "b", "never := TMath::Sqrt(-1 - c^2)"]), 0.75),
     "separated": (altered(shift=20), 0.99),
     "identical": (altered(shift=0), None),
-    "1 to 10,000": (altered(count=(20, 200_000), shift=3), 0.9),
+    "1 to 10,000": (altered(count=(30, 300_000), shift=3), 0.9),
     "twelve decades": (altered(count=(3000, 3000), decades=12), 0.73),
 }
 

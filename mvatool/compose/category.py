@@ -20,7 +20,8 @@ from mvatool.settings import BadKeyError, Expression, Listed, Settings
 from mvatool.variables import VariableField, resolve
 
 # A region with fewer events of some class gets one score for all its events.
-FEWEST_EVENTS = 10
+FEWEST_EVENTS = 5
+TOO_FEW = "too few events of some class, so all get one score."
 
 
 class Region(Settings):
@@ -97,6 +98,8 @@ def fit(train: Events, validation: Events, options: CategoryOptions, context: Co
         notes += [f"In {where}: {note}" for note in own.findings.notes]
         warnings += [f"In {where}: {warning}" for warning in own.findings.warnings]
 
+    if all(warning.endswith(TOO_FEW) for warning in warnings) and len(warnings) == len(members):
+        raise UserError("every region has too few training events of some class")
     in_none, in_several = int((region_of < 0).sum()), int((inside.sum(axis=0) > 1).sum())
     if in_none:
         notes.append(f"{in_none:,} training events are in no region; such events get one score.")
@@ -119,7 +122,7 @@ def _fit_region(
     counts = [np.bincount(part.label, minlength=context.classes) for part in (train, validation)]
     if counts[0].min() < FEWEST_EVENTS or not counts[1].all():
         constant = Chain.of(Select(select.rows[:0]), Affine(np.zeros((len(level), 0)), level))
-        findings = Findings(warnings=("too few events of some class, so all get one score.",))
+        findings = Findings(warnings=(TOO_FEW,))
         return Fit(constant, findings, held_out=np.repeat(level[:, None], len(validation), axis=1))
 
     both = train.joined(validation)

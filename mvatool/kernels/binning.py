@@ -7,7 +7,7 @@ Bin 0 holds the missing values; value x is in bin 1 + (the number of edges below
 from collections.abc import Sequence
 
 import numpy as np
-from numba import uint64
+from numba import int32, uint64
 
 from mvatool.events import Array
 from mvatool.kernels.intrinsics import count_below_16
@@ -26,12 +26,21 @@ def edge_tables(edges: Sequence[Array]) -> Array:
 
 
 @inner(allocates=False, forceinline=True)
-def bin_number(table: Array, value: float) -> int:
-    start = 16 * count_below_16(table, 256, value)
-    return int(start + count_below_16(table, start, value) + (value == value))
+def bin_block(values: Array, count: int, table: Array, bins: Array, shift: int) -> None:
+    """Bin numbers plus `shift`. The 16th edges narrow it down for many values at once."""
+    for i in range(count):
+        group = int32(0)
+        for k in range(15):
+            group = int32(group + (table[256 + k] < values[uint64(i)]))
+        bins[uint64(i)] = group
+    for i in range(count):
+        start, value = 16 * bins[uint64(i)], values[uint64(i)]
+        bins[uint64(i)] = start + count_below_16(table, start, value)
+    for i in range(count):
+        bins[uint64(i)] += shift + (values[uint64(i)] == values[uint64(i)])
 
 
 @kernel(allocates=False)
 def bin_values(values: Array, table: Array, bins: Array) -> None:
-    for i in range(len(values)):
-        bins[uint64(i)] = bin_number(table, values[uint64(i)])
+    for start in range(0, len(values), 1024):
+        bin_block(values[start:], min(1024, len(values) - start), table, bins[start:], 0)

@@ -12,7 +12,7 @@ import numpy as np
 from numba import int8, uint8, uint64
 
 from mvatool.events import Array
-from mvatool.kernels.binning import bin_number
+from mvatool.kernels.binning import bin_block
 from mvatool.kernels.intrinsics import add_from_table_8
 from mvatool.kernels.jit import inner, kernel
 
@@ -70,8 +70,7 @@ def add_forest(plan: Plan, scratch: Scratch, x: Array, sums: Array) -> None:
         for table in range(len(plan.variable)):
             values, edges = x[plan.variable[table], start:], plan.edges[table]
             low, high = bins[2 * table * BLOCK :], bins[(2 * table + 1) * BLOCK :]
-            for i in range(events):
-                low[uint64(i)] = bin_number(edges, values[uint64(i)]) - 128
+            bin_block(values, events, edges, low, -128)
             for i in range(events):
                 high[uint64(i)] = 127 if low[uint64(i)] == -128 else low[uint64(i)]
 

@@ -14,14 +14,14 @@ from numba.extending import intrinsic
 _INT32 = ir.IntType(32)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, which: int) -> Any:
+def element_address(context: Any, builder: Any, signature: Any, args: Any, which: int) -> Any:
     """Pointer to an element of the array `args[which]`, at position `args[which + 1]`."""
     array = context.make_array(signature.args[which])(context, builder, args[which])
     position = context.cast(builder, args[which + 1], signature.args[which + 1], types.intp)
     return builder.gep(array.data, [position])
 
 
-def _as_vector(builder: Any, address: Any, lanes: int) -> Any:
+def as_vector(builder: Any, address: Any, lanes: int) -> Any:
     return builder.bitcast(address, ir.VectorType(address.type.pointee, lanes).as_pointer())
 
 
@@ -30,8 +30,8 @@ def count_below_16(typing_context: Any, array: Any, position: Any, value: Any) -
     """How many of the 16 float32 elements from `position` on are less than `value`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, 0)
-        elements = builder.load(_as_vector(builder, address, 16), align=1)
+        address = element_address(context, builder, signature, args, 0)
+        elements = builder.load(as_vector(builder, address, 16), align=1)
         first_lane = builder.insert_element(elements, args[2], _INT32(0))
         values = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(_INT32, 16)(None))
         bits = builder.bitcast(builder.fcmp_ordered("<", elements, values), ir.IntType(16))
@@ -48,7 +48,7 @@ def add_from_table_8(
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         total, index, table = (
-            _as_vector(builder, _address(context, builder, signature, args, which), 8)
+            as_vector(builder, element_address(context, builder, signature, args, which), 8)
             for which in (0, 2, 4)
         )
         indices = builder.zext(builder.load(index, align=1), ir.VectorType(_INT32, 8))
@@ -66,7 +66,9 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
     """Start to load an element that will soon be read."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args, 0), cgutils.voidptr_t)
+        address = builder.bitcast(
+            element_address(context, builder, signature, args, 0), cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
@@ -79,7 +81,7 @@ def atomic_add(typing_context: Any, array: Any, position: Any, amount: Any) -> A
     """Add to an int64 element as one step that all threads see in order; returns its old value."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, 0)
+        address = element_address(context, builder, signature, args, 0)
         return builder.atomic_rmw("add", address, args[2], "seq_cst")
 
     return types.int64(array, position, types.int64), generate

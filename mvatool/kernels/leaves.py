@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from mvatool.kernels.intrinsics import _address, _as_vector
+from mvatool.kernels.intrinsics import as_vector, element_address
 
 LEAF = 64
 
@@ -40,14 +40,14 @@ def _over_dimensions(step: Callable[[Any, Any, Any, Any], Any]) -> Any:
             stored, query = (
                 context.make_array(signature.args[k])(context, builder, args[k]) for k in (2, 4)
             )
-            rows = _as_vector(builder, stored.data, LEAF)
+            rows = as_vector(builder, stored.data, LEAF)
             first_row = builder.gep(rows, [builder.mul(args[3], query.nitems)])
             total = cgutils.alloca_once_value(builder, _LANES(None))
             with cgutils.for_range(builder, query.nitems) as loop:
                 points = builder.load(builder.gep(first_row, [loop.index]), align=1)
                 value = _broadcast(builder, builder.load(builder.gep(query.data, [loop.index])))
                 builder.store(step(builder, builder.load(total), points, value), total)
-            target = _as_vector(builder, _address(context, builder, signature, args, 0), LEAF)
+            target = as_vector(builder, element_address(context, builder, signature, args, 0), LEAF)
             builder.store(builder.load(total), target, align=1)
 
         return types.void(result, at, leaves, types.intp, event), generate
@@ -80,7 +80,7 @@ def at_most(typing_context: Any, array: Any, position: Any, limit: Any) -> Any:
     """A uint64 whose bit k says whether float32 element `position + k` is at most `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _as_vector(builder, _address(context, builder, signature, args, 0), LEAF)
+        address = as_vector(builder, element_address(context, builder, signature, args, 0), LEAF)
         elements, limits = builder.load(address, align=1), _broadcast(builder, args[2])
         return builder.bitcast(builder.fcmp_ordered("<=", elements, limits), ir.IntType(LEAF))
 

@@ -49,7 +49,8 @@ def _refuse_straddling(job: Job, dataset: Dataset) -> None:
     if not job.split.by and dataset.file is not None:
         # Separate productions reuse event numbers, so these count only within one file and tree.
         _, tree = np.unique([sample.tree or "" for sample in samples], return_inverse=True)
-        key = key ^ scramble(dataset.file.astype(int) * len(samples) + tree[dataset.sample])
+        place = dataset.file.astype(int) * len(samples) + tree[dataset.sample]
+        key = scramble(key) + place.astype(np.uint64)
     trains = np.array([sample.role == "train" for sample in samples])[dataset.sample]
     if count := len(np.intersect1d(key[dataset.is_train], key[dataset.is_test & trains])):
         raise UserError(
