@@ -61,14 +61,14 @@ def make_scratch(plan: Plan) -> Scratch:
 
 
 @kernel(allocates=False)
-def add_forest(plan: Plan, scratch: Scratch, x: Array, sums: Array) -> None:
-    """Add each event's leaves to `sums` (outputs, events); `x` is (variables, events)."""
+def add_forest(plan: Plan, scratch: Scratch, x: Array, stride: int, sums: Array) -> None:
+    """Add each event's leaves to `sums` (outputs, events); variable v starts at `x[v * stride]`."""
     bins, slot, partial = scratch.bins, scratch.slot, scratch.partial
     trees = len(plan.output)
-    for start in range(0, x.shape[1], BLOCK):
-        events = min(BLOCK, x.shape[1] - start)
+    for start in range(0, sums.shape[1], BLOCK):
+        events = min(BLOCK, sums.shape[1] - start)
         for table in range(len(plan.variable)):
-            values, edges = x[plan.variable[table], start:], plan.edges[table]
+            values, edges = x[plan.variable[table] * stride + start :], plan.edges[table]
             low, high = bins[2 * table * BLOCK :], bins[(2 * table + 1) * BLOCK :]
             bin_block(values, events, edges, low, -128)
             for i in range(events):
