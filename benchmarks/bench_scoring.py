@@ -3,6 +3,8 @@
 In memory and on one thread. XGBoost's forests are imported, so both tools score the same trees.
 """
 
+import itertools
+
 import numpy as np
 import xgboost
 from sklearn.metrics import roc_auc_score
@@ -33,36 +35,29 @@ def run(folder):
         check = f"same forest; differs by {np.abs(model.linked(raw)[0] - expected).max():.0e}"
         yield Row(f"Score {len(test_rows):,} events, {work}", own, "XGBoost", theirs, target, check)
 
-    # CatBoost's defaults set the AUC; each tool then takes its cheapest model that reaches it.
-    def auc(score):
-        return roc_auc_score(test_label == 0, score)
+    yield at_equal_auc(x, label, test_x, test_label)
 
-    goal = auc(train_catboost(rows, label == 0, 2)(test_rows)) - 0.001
-    by_variable = np.asfortranarray(test_rows)
-    ladder = [(trees, depth) for trees in (100, 200, 400, 800) for depth in (3, 6)]
 
-    def cheapest(timed):
-        reached, done = [], set()
-        for trees, depth in ladder:
-            if depth not in done:
-                time, score = timed(trees, depth, min(0.3, 120 / trees / depth))
-                if auc(score) >= goal:
-                    reached.append((time, auc(score)))
-                    done.add(depth)
-        return min(reached)
+def at_equal_auc(x, label, test_x, test_label):
+    """Each tool's cheapest model that comes within 0.001 of the AUC that both can reach."""
+    by_variable = np.asfortranarray(test_x.T)
 
-    def time_ours(trees, depth, rate):
-        forest = ours(x, label, 2, trees=trees, depth=depth, learning_rate=rate)
+    def own(trees, depth, rate):
+        forest = ours(x, label, 2, trees=trees, depth=depth, learning_rate=rate, cuts=8)
         return seconds(lambda: predict_in_blocks(forest, test_x, 1)[0])
 
-    def time_catboost(trees, depth, rate):
-        score = train_catboost(
-            rows, label == 0, 2, iterations=trees, depth=depth, learning_rate=rate
-        )
+    def theirs(trees, depth, rate):
+        settings = {"iterations": trees, "depth": depth, "learning_rate": rate}
+        score = train_catboost(x.T, label == 0, 2, **settings)
         return seconds(lambda: score(by_variable))
 
-    (own, own_auc), (theirs, their_auc) = cheapest(time_ours), cheapest(time_catboost)
-    check = f"AUC {own_auc:.4f}, {their_auc:.4f}"
-    yield Row(
-        "Score with each tool's cheapest model of equal AUC", own, "CatBoost", theirs, 2, check
-    )
+    def ladder(tool):
+        sizes = itertools.product((100, 200, 400, 800), (3, 6))
+        timed = (tool(trees, depth, min(0.3, 150 / trees / depth)) for trees, depth in sizes)
+        return [(time, roc_auc_score(test_label == 0, score)) for time, score in timed]
+
+    ladders = ladder(own), ladder(theirs)
+    best = [max(auc for _, auc in each) for each in ladders]
+    first, second = (min(step for step in each if step[1] >= min(best) - 0.001) for each in ladders)
+    check = f"AUC {first[1]:.4f}, {second[1]:.4f}; at best {best[0]:.4f}, {best[1]:.4f}"
+    return Row("Each tool's cheapest model of equal AUC", first[0], "CatBoost", second[0], 2, check)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from mvatool.events import Array
 from mvatool.kernels.binning import MAX_EDGES, edge_tables
@@ -53,9 +54,7 @@ class Forest(Predictor):
 
     def predict(self, x: Array) -> Array:
         sums = np.repeat(self.base[:, None], x.shape[1], axis=1)
-        add_forest(
-            self._plan, make_scratch(self._plan), np.require(x, np.float32, ["C", "W"]), sums
-        )
+        add_forest(self._plan, make_scratch(self._plan), *_flat(x), sums)
         return sums
 
     def outputs(self, inputs: int) -> int:
@@ -117,6 +116,15 @@ class Forest(Predictor):
                 variables.append(variable)
                 edges.append(thresholds[start : start + MAX_EDGES])
         return np.array(variables, np.int64), edge_tables(edges), row, cut
+
+
+def _flat(x: Array) -> tuple[Array, int]:
+    """The memory that a table spans and the step between its rows, so a slice needs no copy."""
+    in_rows = x.size and x.strides[0] > x.strides[1] == 4
+    if not (x.dtype == np.float32 and in_rows and x.flags.behaved):
+        return np.require(x, np.float32, ["C", "W"]).ravel(), x.shape[1]
+    stride = x.strides[0] // 4
+    return as_strided(x, [(len(x) - 1) * stride + x.shape[1]], [4]), stride
 
 
 def _passes(root: Array, children: Array, is_leaf: Array) -> tuple[Array, ...]:

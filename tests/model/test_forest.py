@@ -58,6 +58,8 @@ def test_scores_match_a_plain_walk(trees, depth, branching):
     x = rng.choice(np.concatenate([thresholds, *steps, np.full(200, np.nan, "f4")]), (3, 700))
     expected = np.transpose([plain_walk(forest, event) for event in x.T])
     np.testing.assert_allclose(forest.predict(x), expected, atol=1e-5)
+    for rows in (slice(9, 400), slice(3, 3), slice(None, None, -3)):
+        np.testing.assert_array_equal(forest.predict(x[:, rows]), forest.predict(x)[:, rows])
 
 
 @pytest.mark.parametrize(
