@@ -89,7 +89,7 @@ class Events:
         fields = ("rows", "label", "target", "weight", "key")
         return Events(
             self.table,
-            **{f: np.concatenate([getattr(self, f), getattr(other, f)], axis=-1) for f in fields},
+            **{f: _joined(getattr(self, f), getattr(other, f)) for f in fields},
             spectators={n: np.append(v, other.spectators[n]) for n, v in self.spectators.items()},
         )
 
@@ -114,6 +114,16 @@ class Events:
         weight *= effective_count(weight) / weight.sum()
         # Rounding hides the last bits, which depend on the units, from learners that amplify them.
         return replace(self, weight=weight.astype(np.float32).astype(float))
+
+
+def _joined(first: Array, second: Array) -> Array:
+    """The two in a row; without a copy where they are the two parts of one array."""
+    whole, count = first.base, first.shape[-1]
+    if isinstance(whole, np.ndarray) and whole is second.base:
+        parts = zip((first, second), (whole[..., :count], whole[..., count:]), strict=True)
+        if all(given.__array_interface__ == part.__array_interface__ for given, part in parts):
+            return whole
+    return np.concatenate([first, second], axis=-1)
 
 
 def effective_count(weight: Array) -> float:

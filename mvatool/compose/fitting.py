@@ -60,7 +60,9 @@ def hold_out(events: Events, context: Context) -> tuple[Events, Events]:
     # A class too small to reach every part lends its first event.
     if not held[events.label == fewest].any():
         held |= np.isin(events.key, events.key[events.label == fewest][:1])
-    train, validation = events.take(~held), events.take(held)
+    # As two slices of one copy, they can be joined again without another.
+    events, count = events.take(np.argsort(held, kind="stable")), np.count_nonzero(~held)
+    train, validation = events.take(slice(count)), events.take(slice(count, None))
     if any(len(np.unique(part.label)) < context.classes for part in (train, validation)):
         raise UserError("there are too few training events to set some of each class aside")
     return train.balanced(), validation.balanced()

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from mvatool.dataset import Dataset
 from mvatool.errors import UserError
 from mvatool.events import Array
@@ -11,7 +13,9 @@ from mvatool.formula import Variable
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.ntuple import branch_name, open_writer
+from mvatool.threads import blocks
 
+ROWS_PER_WRITE = 100_000
 OWN_COLUMNS = ("classID", "sampleID", "weight", "yieldWeight", "quoteWeight", "fold")
 
 
@@ -101,8 +105,11 @@ def write_scores(
     provenance = {"classes": dataset.classes, "samples": [each.name for each in dataset.samples]}
     with open_writer(path, provenance) as writer:
         for tree, (rows, whole) in trees.items():
-            columns = {name: values[rows] for name, values in whole.items()}
-            for each in scores:
-                raw = each.seen if tree == "TrainTree" else each.unseen
-                columns |= each.model.named(raw[:, rows])
-            writer.write({branch_name(name): values for name, values in columns.items()}, tree)
+            positions = np.flatnonzero(rows)
+            for block in blocks(len(positions), ROWS_PER_WRITE) or [slice(0)]:
+                some = positions[block]
+                columns = {name: values[some] for name, values in whole.items()}
+                for each in scores:
+                    raw = each.seen if tree == "TrainTree" else each.unseen
+                    columns |= each.model.named(raw[:, some])
+                writer.write({branch_name(name): v for name, v in columns.items()}, tree)

@@ -25,7 +25,7 @@ class Provenance:
     def __init__(self, job: Job, dataset: Dataset, training_files: int) -> None:
         self.files = dataset.files[:training_files]
         self.job, self.dataset = job, dataset
-        self._rows = np.flatnonzero(dataset.is_train)
+        self._rows = dataset.events.rows[dataset.is_train]
 
     def of(self, recipe: Recipe, variables: tuple[Variable, ...]) -> dict[str, Any]:
         job, dataset = self.job, self.dataset
@@ -89,7 +89,7 @@ class Provenance:
         file = self.dataset.file[self._rows]
         by_file = self._rows[np.argsort(file, kind="stable")]
         return [
-            rows[:SEARCHED_ROWS]
+            rows[:SEARCHED_ROWS].copy()
             for rows in np.split(
                 by_file, np.cumsum(np.bincount(file, minlength=len(self.files)))[:-1]
             )

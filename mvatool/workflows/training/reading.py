@@ -115,7 +115,7 @@ def _assemble(samples: Samples, columns: Columns, read: list[Rows], skipped: lis
         infos.append(SampleInfo(each.name, samples.label(each), each.sample.role, flow, scale))
     events = Events(
         arrays["table"],
-        np.arange(len(sample)),
+        np.arange(len(sample), dtype=np.uint32),
         label,
         arrays["target"],
         arrays["weight"],

@@ -1,5 +1,6 @@
 """Read the selected rows of one file of a sample."""
 
+import mmap
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -131,7 +132,18 @@ def _select(reading: Reading, split: FileSplit, chunk: Chunk) -> Rows:
             )
         piece[f"imported {model.name}"] = model.raw(own, reading.threads)
     flow = np.array([(stage.sum(), np.nansum(weight[stage])) for stage in stages])
-    return Rows(flow, [_where(piece, stages[-1])], scope.rescued(stages[-1]))
+    kept = {name: _releasable(values) for name, values in _where(piece, stages[-1]).items()}
+    return Rows(flow, [kept], scope.rescued(stages[-1]))
+
+
+def _releasable(values: Array) -> Array:
+    """A copy in pages of its own. Freed on the heap, the pieces would double the process's size."""
+    if values.nbytes < 2**14 or values.dtype.kind not in "fiub":
+        return values
+    pages = mmap.mmap(-1, values.nbytes, mmap.MAP_PRIVATE)
+    copy = np.frombuffer(pages, values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
 
 
 def _where(piece: dict[str, Array], kept: Array) -> dict[str, Array]:

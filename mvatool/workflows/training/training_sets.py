@@ -54,7 +54,9 @@ def training_set(job: Job, dataset: Dataset, fold: int, threads: int) -> Trainin
     if not heaviest.all():
         raise UserError("the negative weights leave no training events of some class")
     kept = weight > 1e-20 * heaviest[events.label]
-    return TrainingSet(replace(events, weight=weight).take(kept), context, closure)
+    return TrainingSet(
+        replace(events, weight=weight).take(slice(None) if kept.all() else kept), context, closure
+    )
 
 
 def _pools(dataset: Dataset, sample: Array, weight: Array) -> Array:
