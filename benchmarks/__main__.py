@@ -18,7 +18,7 @@ HEADER = (
 
 def table_row(row):
     ratio = row.theirs / row.ours
-    target = f"{row.target:.3g}{' (missed)' * (ratio < row.target)}" if row.target else ""
+    target = f"{row.target:.3g}{' (missed)' if ratio < row.target else ''}" if row.target else ""
     ours, theirs = (f"{float(f'{value:.3g}'):g} {row.unit}" for value in (row.ours, row.theirs))
     ratio = f"{float(f'{ratio:.3g}'):g}"
     return f"| {' | '.join([row.work, ours, row.peer, theirs, ratio, target, row.check])} |"

@@ -99,10 +99,13 @@ class Events:
         Each part gets an even share of every class.
         """
         draw = uniform_from_key(self.key, seed)
-        _, first, inverse = np.unique(draw, return_index=True, return_inverse=True)
-        part = np.empty(len(first), np.int32)
-        part[np.argsort(self.label[first], kind="stable")] = np.arange(len(first)) % count
-        return part[inverse]
+        order = np.argsort(draw)
+        starts = np.flatnonzero(np.diff(draw[order], prepend=-1))
+        label = self.label[np.minimum.reduceat(order, starts)].astype(np.int16)
+        dealt, part = np.empty(len(starts), np.int32), np.empty(len(self), np.int32)
+        dealt[np.argsort(label, kind="stable")] = np.arange(len(starts), dtype=np.int32) % count
+        part[order] = np.repeat(dealt, np.diff(starts, append=len(self)))
+        return part
 
     def balanced(self) -> "Events":
         """The same events, with equal total weight in each class.

@@ -138,7 +138,7 @@ def _select(reading: Reading, split: FileSplit, chunk: Chunk) -> Rows:
 
 def _releasable(values: Array) -> Array:
     """A copy in pages of its own. Freed on the heap, the pieces would double the process's size."""
-    if values.nbytes < 2**14 or values.dtype.kind not in "fiub":
+    if values.nbytes < 2**18 or values.dtype.kind not in "fiub":
         return values
     pages = mmap.mmap(-1, values.nbytes, mmap.MAP_PRIVATE)
     copy = np.frombuffer(pages, values.dtype).reshape(values.shape)
