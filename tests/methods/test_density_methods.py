@@ -66,7 +66,7 @@ def emptied():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("kind", [*ALL, "mlp", "bnn", "auto"])
 def test_negative_weights_empty_a_region(kind, emptied):
     x = np.random.default_rng(1).normal(size=(3, 5000))
     score = expit(fit(kind, emptied).predictor.predict(x[:, x[0] > 0.5])[0])
