@@ -26,13 +26,13 @@ class Row:
     unit: str = "s"
 
 
-def seconds(work, repeats=3):
+def seconds(work, repeats=3, clock=time.perf_counter):
     """The shortest of several runs, which is the least disturbed one, and what `work` returned."""
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         result = work()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times), result
 
 
@@ -41,6 +41,18 @@ def process_seconds(command, repeats=3, **environment):
     command = [str(part) for part in command]
     settings = {"env": os.environ | environment, "check": True, "capture_output": True}
     return seconds(lambda: subprocess.run(command, **settings), repeats)[0]
+
+
+def process_peak(command):
+    """Seconds and peak resident megabytes of one run of a process."""
+    # Through a small go-between, since a child of this process would inherit its peak.
+    probe = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=2); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    watched = [sys.executable, "-c", probe, *map(str, command)]
+    taken, done = seconds(lambda: subprocess.run(watched, check=True, capture_output=True), 1)
+    return taken, float(done.stdout)
 
 
 def root_python():
