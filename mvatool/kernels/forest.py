@@ -6,45 +6,47 @@ Passes further down take over the events of one slot. Where a tree has more pass
 number, the events walk the rest of the way.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int8, uint8, uint64
+from numba import int8, int32, uint8, uint64
 
 from mvatool.events import Array
-from mvatool.kernels.binning import bin_block
-from mvatool.kernels.intrinsics import add_from_table_8
+from mvatool.kernels.binning import BLOCK, Block, bin_block, make_block
+from mvatool.kernels.intrinsics import prefetch
 from mvatool.kernels.jit import inner, kernel
+from mvatool.kernels.vectors import aligned_zeros, convert, gather, load, look_up, store, where
 
-BLOCK = 256
 MAX_PASSES = 32
-# Leaves are added in float32, and moved to the float64 sum before the rounding adds up.
-TREES_PER_FLUSH = 16
+# A group's leaves are added in float32, and moved to the float64 sum before the rounding adds up.
+TREES_PER_GROUP = 16
 
 
 class Plan(NamedTuple):
     """A forest, laid out for scoring. Trees are ordered by their output."""
 
     variable: Array  # (tables,) the variable that each table of edges bins
-    edges: Array  # (tables, 272)
+    edges: Array  # (tables, ...) see `binning`
     # Table t fills two rows of bins: 2t with missing values lowest, and 2t + 1 with them highest.
     nodes: Array  # (nodes, 4) row of bins, highest bin that goes left, left and right child
     value: Array  # (nodes,)
     output: Array  # (trees,)
+    first_tree: Array  # (groups + 1,) the trees of a group have one output
     unfinished: Array  # (trees,) whether the passes stop short of the leaves
     first_pass: Array  # (trees + 1,)
     entry: Array  # (passes,) the slot whose events the pass takes
     rows: Array  # (passes, 7) for its nodes, level by level
     cuts: Array  # (passes, 7)
     slot_node: Array  # (passes * 8,)
-    slot_value: Array  # (passes * 8,)
+    slot_value: Array  # (passes * 8,) zero in unfinished trees
 
 
 class Scratch(NamedTuple):
-    """Working space for one block, to be made once per thread."""
+    """Working space for one block of events."""
 
-    bins: Array
-    slot: Array
+    block: Block
+    bins: Array  # (2 * tables * BLOCK,) less 128, since CPUs compare signed bytes
+    slots: Array  # (TREES_PER_GROUP * BLOCK,)
     partial: Array
     node: Array
     walking: Array
@@ -52,8 +54,9 @@ class Scratch(NamedTuple):
 
 def make_scratch(plan: Plan) -> Scratch:
     return Scratch(
-        np.zeros(max(1, 2 * len(plan.variable)) * BLOCK, np.int8),
-        np.zeros(BLOCK, np.uint8),
+        make_block(),
+        aligned_zeros(max(1, 2 * len(plan.variable)) * BLOCK, np.int8),
+        aligned_zeros(TREES_PER_GROUP * BLOCK, np.uint8),
         np.zeros(BLOCK, np.float32),
         np.zeros(BLOCK, np.uint32),
         np.zeros(BLOCK, np.uint32),
@@ -63,63 +66,113 @@ def make_scratch(plan: Plan) -> Scratch:
 @kernel(allocates=False)
 def add_forest(plan: Plan, scratch: Scratch, x: Array, stride: int, sums: Array) -> None:
     """Add each event's leaves to `sums` (outputs, events); variable v starts at `x[v * stride]`."""
-    bins, slot, partial = scratch.bins, scratch.slot, scratch.partial
-    trees = len(plan.output)
     for start in range(0, sums.shape[1], BLOCK):
         events = min(BLOCK, sums.shape[1] - start)
-        for table in range(len(plan.variable)):
-            values, edges = x[plan.variable[table] * stride + start :], plan.edges[table]
-            low, high = bins[2 * table * BLOCK :], bins[(2 * table + 1) * BLOCK :]
-            bin_block(values, events, edges, low, -128)
+        _bin_events(plan, scratch, x[start:], stride, events)
+        for group in range(len(plan.first_tree) - 1):
+            first, end = plan.first_tree[group], plan.first_tree[group + 1]
+            for tree in range(first, end):
+                _first_pass(plan, tree, scratch, (tree - first) * BLOCK)
+            if plan.first_pass[end] - plan.first_pass[first] > end - first:
+                for tree in range(first, end):
+                    at = (tree - first) * BLOCK
+                    _later_passes(plan, tree, scratch, at)
+                    if plan.unfinished[uint64(tree)]:
+                        _walk(plan, tree, scratch.slots[at:], scratch, events)
+            _add_slots(plan, first, end, scratch, events)
+            total = sums[plan.output[first], start:]
             for i in range(events):
-                high[uint64(i)] = 127 if low[uint64(i)] == -128 else low[uint64(i)]
-
-        for tree in range(trees):
-            first, passes = plan.first_pass[tree], plan.first_pass[tree + 1] - plan.first_pass[tree]
-            for k in range(passes):
-                entry = plan.entry[first + k]
-                _three_levels(bins, plan.rows[first + k], plan.cuts[first + k], slot, entry, k)
-            if passes == 1:
-                for i in range(0, events, 8):
-                    add_from_table_8(partial, i, slot, i, plan.slot_value, 8 * first)
-            elif plan.unfinished[tree]:
-                _walk(plan.nodes, plan.value, plan.slot_node[8 * first :], scratch, events)
-            else:
-                leaves = plan.slot_value[8 * first :]
-                for i in range(events):
-                    partial[uint64(i)] += leaves[slot[uint64(i)]]
-
-            last = tree + 1 == trees or plan.output[tree + 1] != plan.output[tree]
-            if last or (tree + 1) % TREES_PER_FLUSH == 0:
-                total = sums[plan.output[tree], start:]
-                for i in range(events):
-                    total[uint64(i)] += partial[uint64(i)]
-                    partial[uint64(i)] = 0
+                total[uint64(i)] += scratch.partial[uint64(i)]
+                scratch.partial[uint64(i)] = 0
 
 
 @inner(allocates=False, forceinline=True)
-def _three_levels(bins: Array, rows: Array, cuts: Array, slot: Array, entry: int, k: int) -> None:
-    r0, r1, r2, r3, r4, r5, r6 = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
-    c0, c1, c2, c3, c4, c5, c6 = cuts[0], cuts[1], cuts[2], cuts[3], cuts[4], cuts[5], cuts[6]
-    for event in range(BLOCK):
-        i = uint64(event)
-        top, left, right = bins[r0 + i] > c0, bins[r1 + i] > c1, bins[r2 + i] > c2
-        a, b, c, d = bins[r3 + i] > c3, bins[r4 + i] > c4, bins[r5 + i] > c5, bins[r6 + i] > c6
-        on_left = 2 + b if left else 0 + a
-        on_right = 6 + d if right else 4 + c
-        reached = uint8(on_right if top else on_left)
-        if k == 0:
-            slot[i] = reached
-        else:
-            slot[i] = uint8(8 * k + reached) if int8(slot[i]) == int8(entry) else slot[i]
+def _bin_events(plan: Plan, scratch: Scratch, x: Array, stride: int, events: int) -> None:
+    for table in range(len(plan.variable)):
+        values = x[plan.variable[table] * stride :]
+        for ahead in range(BLOCK, 2 * BLOCK, 16):
+            prefetch(values, ahead)
+        bin_block(values, events, plan.edges[table], scratch.block)
+        for i in range(0, events, 32):
+            low = convert(load(scratch.block.bins, i, 32), int8) - 128
+            store(scratch.bins, 2 * table * BLOCK + i, low)
+            store(scratch.bins, (2 * table + 1) * BLOCK + i, where(low == -128, 127, low))
+
+
+@inner(allocates=False, forceinline=True)
+def _first_pass(plan: Plan, tree: int, scratch: Scratch, at: int) -> None:
+    """Fill `scratch.slots[at : at + BLOCK]`."""
+    top = plan.first_pass[uint64(tree)]
+    rows, cuts = _seven(plan.rows, top), _seven(plan.cuts, top)
+    for i in range(0, BLOCK, 32):
+        store(scratch.slots, at + i, _three_levels(scratch.bins, i, rows, cuts))
+
+
+@inner(allocates=False, forceinline=True)
+def _later_passes(plan: Plan, tree: int, scratch: Scratch, at: int) -> None:
+    top = plan.first_pass[uint64(tree)]
+    for later in range(top + 1, plan.first_pass[uint64(tree + 1)]):
+        rows, cuts = _seven(plan.rows, later), _seven(plan.cuts, later)
+        entry = plan.entry[uint64(later)]
+        for i in range(0, BLOCK, 32):
+            before = load(scratch.slots, at + i, 32)
+            reached = _three_levels(scratch.bins, i, rows, cuts) + 8 * (later - top)
+            store(scratch.slots, at + i, where(before == entry, reached, before))
+
+
+@inner(allocates=False, forceinline=True)
+def _seven(table: Array, row: int) -> tuple[int, ...]:
+    """A row as a tuple, which stays in registers."""
+    values = table[uint64(row)]
+    return values[0], values[1], values[2], values[3], values[4], values[5], values[6]
+
+
+@inner(allocates=False, forceinline=True)
+def _three_levels(bins: Array, first: int, rows: tuple[int, ...], cuts: tuple[int, ...]) -> Any:
+    """Where the 32 events from `first` on end up below seven nodes, from 0 to 7."""
+
+    def goes_right(node: int) -> Any:
+        return load(bins, first + rows[node], 32) > cuts[node]
+
+    def last_step(node: int) -> Any:
+        return convert(goes_right(node), uint8) + 2 * (node - 3)
+
+    on_left = where(goes_right(1), last_step(4), last_step(3))
+    on_right = where(goes_right(2), last_step(6), last_step(5))
+    return where(goes_right(0), on_right, on_left)
+
+
+@inner(allocates=False, forceinline=True)
+def _add_slots(plan: Plan, first: int, end: int, scratch: Scratch, events: int) -> None:
+    """Add the values of the slots of a group of trees, keeping 32 events' sums in registers."""
+    slots, partial = scratch.slots, scratch.partial
+    for i in range(0, events, 32):
+        a, b = load(partial, i, 8), load(partial, i + 8, 8)
+        c, d = load(partial, i + 16, 8), load(partial, i + 24, 8)
+        for tree in range(first, end):
+            top, at = plan.first_pass[uint64(tree)], (tree - first) * BLOCK + i
+            if plan.first_pass[uint64(tree + 1)] == top + 1:
+                eight = load(plan.slot_value, 8 * top, 8)
+                a += look_up(eight, convert(load(slots, at, 8), int32))
+                b += look_up(eight, convert(load(slots, at + 8, 8), int32))
+                c += look_up(eight, convert(load(slots, at + 16, 8), int32))
+                d += look_up(eight, convert(load(slots, at + 24, 8), int32))
+            else:
+                a += gather(plan.slot_value, 8 * top, slots, at)
+                b += gather(plan.slot_value, 8 * top, slots, at + 8)
+                c += gather(plan.slot_value, 8 * top, slots, at + 16)
+                d += gather(plan.slot_value, 8 * top, slots, at + 24)
+        for k, eight in enumerate((a, b, c, d)):
+            store(partial, i + 8 * k, eight)
 
 
 @inner(allocates=False)
-def _walk(nodes: Array, value: Array, slot_node: Array, scratch: Scratch, events: int) -> None:
+def _walk(plan: Plan, tree: int, slot: Array, scratch: Scratch, events: int) -> None:
     """Step all events down a level at a time, so that no step waits for the one before."""
-    bins, node, walking = scratch.bins, scratch.node, scratch.walking
+    nodes, bins, node, walking = plan.nodes, scratch.bins, scratch.node, scratch.walking
+    slot_node = plan.slot_node[8 * plan.first_pass[tree] :]
     for i in range(events):
-        node[i] = slot_node[scratch.slot[i]]
+        node[i] = slot_node[slot[i]]
         walking[i] = i
     remaining = events
     while remaining:
@@ -133,4 +186,4 @@ def _walk(nodes: Array, value: Array, slot_node: Array, scratch: Scratch, events
             kept += nodes[uint64(child), 2] != child
         remaining = kept
     for i in range(events):
-        scratch.partial[i] += value[node[i]]
+        scratch.partial[i] += plan.value[node[i]]

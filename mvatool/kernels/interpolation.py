@@ -3,8 +3,9 @@
 from numba import uint64
 
 from mvatool.events import Array
-from mvatool.kernels.intrinsics import count_below_16
+from mvatool.kernels.intrinsics import count_bits
 from mvatool.kernels.jit import kernel
+from mvatool.kernels.vectors import bits, load
 
 GROUP = 16
 
@@ -19,6 +20,6 @@ def interpolate(x: Array, coarse: Array, fine: Array, segments: Array, result: A
     for i in range(len(x)):
         value, group = x[i], 0
         for start in range(0, len(coarse), GROUP):
-            group += count_below_16(coarse, start, value)
-        k = uint64(GROUP * group + count_below_16(fine, GROUP * group, value))
+            group += count_bits(bits(load(coarse, start, GROUP) < value))
+        k = uint64(GROUP * group + count_bits(bits(load(fine, GROUP * group, GROUP) < value)))
         result[i] = segments[k, 1] + segments[k, 2] * (value - segments[k, 0])

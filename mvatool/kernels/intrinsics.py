@@ -26,39 +26,11 @@ def as_vector(builder: Any, address: Any, lanes: int) -> Any:
 
 
 @intrinsic
-def count_below_16(typing_context: Any, array: Any, position: Any, value: Any) -> Any:
-    """How many of the 16 float32 elements from `position` on are less than `value`."""
-
+def count_bits(typing_context: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = element_address(context, builder, signature, args, 0)
-        elements = builder.load(as_vector(builder, address, 16), align=1)
-        first_lane = builder.insert_element(elements, args[2], _INT32(0))
-        values = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(_INT32, 16)(None))
-        bits = builder.bitcast(builder.fcmp_ordered("<", elements, values), ir.IntType(16))
-        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+        return builder.ctpop(args[0])
 
-    return types.int64(array, position, types.float32), generate
-
-
-@intrinsic
-def add_from_table_8(
-    typing_context: Any, total: Any, at: Any, index: Any, index_at: Any, table: Any, table_at: Any
-) -> Any:
-    """`total[at + k] += table[table_at + index[index_at + k]]` for k < 8; indices are below 8."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        total, index, table = (
-            as_vector(builder, element_address(context, builder, signature, args, which), 8)
-            for which in (0, 2, 4)
-        )
-        indices = builder.zext(builder.load(index, align=1), ir.VectorType(_INT32, 8))
-        entries = picked = builder.load(table, align=1)
-        for lane in map(_INT32, range(8)):
-            entry = builder.extract_element(entries, builder.extract_element(indices, lane))
-            picked = builder.insert_element(picked, entry, lane)
-        builder.store(builder.fadd(builder.load(total, align=1), picked), total, align=1)
-
-    return types.void(total, at, index, index_at, table, table_at), generate
+    return types.int64(types.uint64), generate
 
 
 @intrinsic

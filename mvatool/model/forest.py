@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from mvatool.events import Array
-from mvatool.kernels.binning import MAX_EDGES, edge_tables
-from mvatool.kernels.forest import BLOCK, MAX_PASSES, Plan, add_forest, make_scratch
+from mvatool.kernels.binning import BLOCK, MAX_EDGES, edge_tables
+from mvatool.kernels.forest import MAX_PASSES, TREES_PER_GROUP, Plan, add_forest, make_scratch
 from mvatool.model.predictor import Predictor, require, require_array
 
 
@@ -86,19 +86,22 @@ class Forest(Predictor):
         children = np.where(is_leaf, itself, [self.left, self.right]).T
         by_output = np.argsort(self.output, kind="stable")
         tree, entry, cutting, ends, unfinished = _passes(self.root[by_output], children, is_leaf)
+        output, trees = self.output[by_output], np.arange(len(self.root))
+        starts_group = (trees - np.searchsorted(output, output)) % TREES_PER_GROUP == 0
         return Plan(
             variable,
             edges,
             np.column_stack([row, cut, children]).astype(np.int32, order="C"),
             self.value.copy(),
-            self.output[by_output],
+            output,
+            np.append(trees[starts_group], len(trees)),
             unfinished,
             np.searchsorted(tree, np.arange(len(self.root) + 1)),
             entry.astype(np.uint8),
             np.ascontiguousarray(row[cutting], np.uint32),
             np.ascontiguousarray(cut[cutting], np.int8),
             ends.ravel().astype(np.uint32),
-            self.value[ends.ravel()],
+            np.where(unfinished[tree, None], 0, self.value[ends]).ravel(),
         )
 
     def _bin_thresholds(self) -> tuple[Array, Array, Array, Array]:

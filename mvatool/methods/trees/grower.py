@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mvatool.events import Array, Events
-from mvatool.kernels.binning import bin_values, edge_tables
+from mvatool.kernels.binning import bin_values, edge_tables, make_block
 from mvatool.kernels.grow import NODE, Rules, grow_tree, make_team
 from mvatool.methods.team import Team
 from mvatool.model.forest import Forest
@@ -32,7 +32,7 @@ class Grower:
         def bin_variable(variable: int) -> Array:
             values = events.column(variable)
             edges = choose_edges(values[sample], bins)
-            bin_values(values, edge_tables([edges])[0], columns[variable])
+            bin_values(values, edge_tables([edges])[0], make_block(), columns[variable])
             return edges
 
         edges = map_threads(bin_variable, range(variables), self.threads)
