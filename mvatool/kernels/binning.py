@@ -47,7 +47,7 @@ def edge_tables(edges: Sequence[Array]) -> Array:
 
 @inner(allocates=False, forceinline=True)
 def bin_block(values: Array, count: int, table: Array, block: Block) -> None:
-    """Bin the first `count` values into `block.bins`, and stale ones up to a multiple of 32."""
+    """Bin the first `count` values into `block.bins`, and rubbish up to a multiple of 32."""
     for i in range(count):
         block.values[uint64(i)] = values[uint64(i)]
     for i in range(0, count, 8):

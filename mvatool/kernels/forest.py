@@ -6,6 +6,7 @@ Passes further down take over the events of one slot. Where a tree has more pass
 number, the events walk the rest of the way.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ class Plan(NamedTuple):
     variable: Array  # (tables,) the variable that each table of edges bins
     edges: Array  # (tables, ...) see `binning`
     # Table t fills two rows of bins: 2t with missing values lowest, and 2t + 1 with them highest.
-    nodes: Array  # (nodes, 4) row of bins, highest bin that goes left, left and right child
+    # Nodes are numbered anew, with the leaves last.
+    nodes: Array  # (nodes that cut, 4) row of bins, highest bin that goes left, the two children
     value: Array  # (nodes,)
     output: Array  # (trees,)
     first_tree: Array  # (groups + 1,) the trees of a group have one output
@@ -48,18 +50,20 @@ class Scratch(NamedTuple):
     bins: Array  # (2 * tables * BLOCK,) less 128, since CPUs compare signed bytes
     slots: Array  # (TREES_PER_GROUP * BLOCK,)
     partial: Array
-    node: Array
-    walking: Array
+    walking: Array  # the events that have not reached a leaf
+    node: Array  # where those are
+    reached: Array  # where each event is
 
 
-def make_scratch(plan: Plan) -> Scratch:
+@lru_cache(64)
+def scratch_for(tables: int, thread: int) -> Scratch:
+    """Kept, since making it takes longer than scoring one event."""
     return Scratch(
         make_block(),
-        aligned_zeros(max(1, 2 * len(plan.variable)) * BLOCK, np.int8),
+        aligned_zeros(max(1, 2 * tables) * BLOCK, np.int8),
         aligned_zeros(TREES_PER_GROUP * BLOCK, np.uint8),
-        np.zeros(BLOCK, np.float32),
-        np.zeros(BLOCK, np.uint32),
-        np.zeros(BLOCK, np.uint32),
+        aligned_zeros(BLOCK, np.float32),
+        *np.zeros((3, BLOCK), np.uint32),
     )
 
 
@@ -71,6 +75,8 @@ def add_forest(plan: Plan, scratch: Scratch, x: Array, stride: int, sums: Array)
         _bin_events(plan, scratch, x[start:], stride, events)
         for group in range(len(plan.first_tree) - 1):
             first, end = plan.first_tree[group], plan.first_tree[group + 1]
+            for i in range(BLOCK):
+                scratch.partial[i] = 0
             for tree in range(first, end):
                 _first_pass(plan, tree, scratch, (tree - first) * BLOCK)
             if plan.first_pass[end] - plan.first_pass[first] > end - first:
@@ -83,7 +89,6 @@ def add_forest(plan: Plan, scratch: Scratch, x: Array, stride: int, sums: Array)
             total = sums[plan.output[first], start:]
             for i in range(events):
                 total[uint64(i)] += scratch.partial[uint64(i)]
-                scratch.partial[uint64(i)] = 0
 
 
 @inner(allocates=False, forceinline=True)
@@ -169,21 +174,21 @@ def _add_slots(plan: Plan, first: int, end: int, scratch: Scratch, events: int) 
 @inner(allocates=False)
 def _walk(plan: Plan, tree: int, slot: Array, scratch: Scratch, events: int) -> None:
     """Step all events down a level at a time, so that no step waits for the one before."""
-    nodes, bins, node, walking = plan.nodes, scratch.bins, scratch.node, scratch.walking
+    nodes, node, walking, reached = plan.nodes, scratch.node, scratch.walking, scratch.reached
     slot_node = plan.slot_node[8 * plan.first_pass[tree] :]
     for i in range(events):
-        node[i] = slot_node[slot[i]]
-        walking[i] = i
+        node[i], walking[i] = slot_node[slot[i]], i
     remaining = events
     while remaining:
-        kept = 0
-        for k in range(remaining):
-            event = walking[uint64(k)]
-            here = node[event]
-            right = bins[uint64(nodes[here, 0] + event)] > nodes[here, 1]
-            child = node[event] = nodes[here, uint64(2 + right)]
-            walking[uint64(kept)] = event
-            kept += nodes[uint64(child), 2] != child
-        remaining = kept
+        kept = uint64(0)
+        for k in range(uint64(remaining)):
+            here, event = node[k], walking[k]
+            node[kept], walking[kept], reached[event] = here, event, here
+            kept += uint64(here < len(nodes))
+        for k in range(kept):
+            here = node[k]
+            right = scratch.bins[uint64(nodes[here, 0] + walking[k])] > nodes[here, 1]
+            node[k] = nodes[here, uint64(2 + right)]
+        remaining = int(kept)
     for i in range(events):
-        scratch.partial[i] += plan.value[node[i]]
+        scratch.partial[i] += plan.value[reached[i]]

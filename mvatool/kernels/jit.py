@@ -39,6 +39,8 @@ def kernel(function: Kernel | None = None, **options: Any) -> Any:
         return lambda function: kernel(function, **options)
     dispatcher = inner(function, nogil=True, no_cpython_wrapper=False, **options)
     dispatcher._cache = _DiskCache(function)
+    # Spares a cached start 70 ms of loading numba's plug-ins; compiling loads them anyway.
+    dispatcher._compilation_chain_init_hook = lambda: None
     return dispatcher
 
 

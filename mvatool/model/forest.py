@@ -1,5 +1,6 @@
 """The forest: any sum of decision trees, however it was grown."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from mvatool.events import Array
 from mvatool.kernels.binning import BLOCK, MAX_EDGES, edge_tables
-from mvatool.kernels.forest import MAX_PASSES, TREES_PER_GROUP, Plan, add_forest, make_scratch
+from mvatool.kernels.forest import MAX_PASSES, TREES_PER_GROUP, Plan, add_forest, scratch_for
 from mvatool.model.predictor import Predictor, require, require_array
 
 
@@ -53,8 +54,9 @@ class Forest(Predictor):
         return replace(self, value=value, base=self.base * factor + offset)
 
     def predict(self, x: Array) -> Array:
-        sums = np.repeat(self.base[:, None], x.shape[1], axis=1)
-        add_forest(self._plan, make_scratch(self._plan), *_flat(x), sums)
+        sums = self.base[:, None].repeat(x.shape[1], axis=1)
+        scratch = scratch_for(len(self._plan.variable), threading.get_ident())
+        add_forest(self._plan, scratch, *_flat(x), sums)
         return sums
 
     def outputs(self, inputs: int) -> int:
@@ -88,11 +90,13 @@ class Forest(Predictor):
         tree, entry, cutting, ends, unfinished = _passes(self.root[by_output], children, is_leaf)
         output, trees = self.output[by_output], np.arange(len(self.root))
         starts_group = (trees - np.searchsorted(output, output)) % TREES_PER_GROUP == 0
+        leaves_last = np.argsort(is_leaf, kind="stable")
+        number = np.argsort(leaves_last)
         return Plan(
             variable,
             edges,
-            np.column_stack([row, cut, children]).astype(np.int32, order="C"),
-            self.value.copy(),
+            np.column_stack([row, cut, number[children]])[~is_leaf].astype(np.int32, order="C"),
+            self.value[leaves_last],
             output,
             np.append(trees[starts_group], len(trees)),
             unfinished,
@@ -100,7 +104,7 @@ class Forest(Predictor):
             entry.astype(np.uint8),
             np.ascontiguousarray(row[cutting], np.uint32),
             np.ascontiguousarray(cut[cutting], np.int8),
-            ends.ravel().astype(np.uint32),
+            number[ends].ravel().astype(np.uint32),
             np.where(unfinished[tree, None], 0, self.value[ends]).ravel(),
         )
 
@@ -124,8 +128,8 @@ class Forest(Predictor):
 def _flat(x: Array) -> tuple[Array, int]:
     """The memory that a table spans and the step between its rows, so a slice needs no copy."""
     in_rows = x.size and x.strides[0] > x.strides[1] == 4
-    if not (x.dtype == np.float32 and in_rows and x.flags.behaved):
-        return np.require(x, np.float32, ["C", "W"]).ravel(), x.shape[1]
+    if x.flags.c_contiguous or not (x.dtype == np.float32 and in_rows and x.flags.behaved):
+        return np.require(x, np.float32, "CW").ravel(), x.shape[1]
     stride = x.strides[0] // 4
     return as_strided(x, [(len(x) - 1) * stride + x.shape[1]], [4]), stride
 
