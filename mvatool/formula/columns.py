@@ -22,7 +22,7 @@ def value_of(name: str, column: Any, known: list[Lists]) -> Value:
     if type(data) is not np.ndarray:
         data, missing = np.asarray(data), np.ma.getmaskarray(data)
     if data.dtype.kind in "biuf":
-        return Value(data, lists).without(missing)
+        return Value(data.astype(data.dtype.newbyteorder("="), copy=False), lists).without(missing)
     if data.dtype.kind == "O" and set(map(type, data)) <= {str, type(None)}:
         missing = any_of([missing, np.equal(data, np.array(None))])
     elif data.dtype.kind not in "SUT":
@@ -33,17 +33,20 @@ def value_of(name: str, column: Any, known: list[Lists]) -> Value:
 
 def unmeasured(data: Array, sentinel: float | None) -> Array | None:
     """Where numbers are NaN, infinite or the sentinel; None if nowhere."""
+    finite = np.isfinite(data) if data.dtype.kind == "f" else None
+    not_finite = None if finite is None or finite.all() else ~finite
+    return not_finite if sentinel is None else any_of([not_finite, at_sentinel(data, sentinel)])
+
+
+def at_sentinel(data: Array, sentinel: float) -> Array | None:
     masks: list[Array] = []
     if data.dtype.kind == "f":
-        finite = np.isfinite(data)
-        masks += [] if finite.all() else [~finite]
-    if sentinel is not None and data.dtype.kind == "f":
         # -999.9 is another number once it has been a float32, even in a wider column.
         with np.errstate(over="ignore"):
             forms = {data.dtype.type(sentinel), data.dtype.type(np.float32(sentinel))}
-        masks += [data == form for form in forms]
-    elif sentinel is not None and data.dtype.kind in "iu" and float(sentinel).is_integer():
-        masks.append(data == int(sentinel))
+        masks = [data == form for form in forms]
+    elif data.dtype.kind in "iu" and float(sentinel).is_integer():
+        masks = [data == int(sentinel)]
     return any_of(mask for mask in masks if mask.any())
 
 

@@ -57,11 +57,11 @@ class Evaluator:
             return live[part] if uses[part] else live.pop(part)
 
         for tree in trees:
-            for part in bottom_up([tree], live):
-                with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"):
+                for part in bottom_up([tree], live):
                     live[part] = self._compute(part, [use(arg) for arg in part.args])
-                if part is tree or part.op not in _CHEAP:
-                    (self._varied if part.is_varied else self._common).keep(part, live[part])
+                    if part is tree or part.op not in _CHEAP:
+                        (self._varied if part.is_varied else self._common).keep(part, live[part])
             yield use(tree)
 
     def _compute(self, part: Node, args: list[Value]) -> Value:

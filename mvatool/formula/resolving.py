@@ -59,9 +59,7 @@ class Resolver:
     available: Names[str]
     replaced: set[str] = field(default_factory=set)  # the replacements that have been used
     _known: dict[tuple[str, float | None], Node] = field(default_factory=dict)
-    collections: dict[str, Node] = field(
-        default_factory=dict
-    )  # the defined ones that have been used
+    _collections: dict[str, Node] = field(default_factory=dict)
     _open: list[str] = field(default_factory=list)
 
     def resolve(self, expression: str, sentinel: float | None = None) -> Node:
@@ -75,7 +73,7 @@ class Resolver:
         """A node whose value has one element for each object of a collection."""
         if name not in self.definitions.objects:
             return node("source", value=name)
-        if name not in self.collections:
+        if name not in self._collections:
             given, sentinel = self.definitions.objects[name], self.definitions.missing
             with self._entering(f"objects '{name}'"):
                 source = self.collection(given.source)
@@ -85,8 +83,8 @@ class Resolver:
                     else node("number", value=1)
                     for text in (given.cut, given.sort)
                 )
-            self.collections[name] = node("objects", source, cut, key, value=name)
-        return self.collections[name]
+            self._collections[name] = node("objects", source, cut, key, value=name)
+        return self._collections[name]
 
     def _expression(self, expression: str, sentinel: float | None) -> Node:
         return fold(self._parsed(expression), lambda tree, args: self._node(tree, args, sentinel))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,19 @@ import numpy as np
 from mvatool.errors import UserError, located
 from mvatool.events import Array
 from mvatool.formula import arrays
-from mvatool.formula.columns import unmeasured
+from mvatool.formula.columns import at_sentinel, unmeasured
 from mvatool.formula.definitions import Definitions, Variable
 from mvatool.formula.evaluation import Evaluator
 from mvatool.formula.integers import in_one_type
 from mvatool.formula.names import faults_in
-from mvatool.formula.nodes import Node, node
+from mvatool.formula.nodes import Node, bottom_up, node
 from mvatool.formula.printing import shortened
 from mvatool.formula.resolving import Resolver
-from mvatool.formula.values import Lists, Value, rescued_within
+from mvatool.formula.values import Lists, Value, any_of, rescued_within
+
+_PLAIN_TYPES = np.typecodes["AllInteger"] + "?fd"
+# By expression and sentinel: its resolved tree, and the defined collections within that.
+_Trees = dict[tuple[str | None, float | None], tuple[Node, dict[str, Node]]]
 
 
 class Scope:
@@ -28,7 +32,8 @@ class Scope:
         self, columns: Mapping[str, Any], entries: range, definitions: Definitions
     ) -> None:
         self.columns, self.entries, self.definitions = columns, entries, definitions
-        self._resolver = Resolver(definitions, columns)
+        self.gappy: set[str] = set()  # the expressions for which `table` may have given NaN
+        self._collections: dict[str, Node] = {}  # the defined ones that have been used
         self._evaluator = Evaluator(columns, entries, definitions.propagate_missing)
         self._rescues: dict[str, dict[str, Array]] = {}
         self._passes: dict[str, Array] = {}
@@ -56,16 +61,12 @@ class Scope:
     def table(self, variables: Sequence[Variable]) -> Array:
         """The (variables, rows) float32 table that models take."""
         table = np.empty((len(variables), self.rows), np.float32)
-        others = [
-            (v, row) for v, row in zip(variables, table, strict=True) if not self._copied(v, row)
-        ]
-        values = self._evaluator.values([self._tree(v.expr, v.missing) for v, _ in others])
-        for variable, row in others:
-            value = self._by_row(variable.expr, values)
-            _written(value, row)
-            can_overflow = value.data.dtype.kind in "fO" and value.data.itemsize > 4
-            if can_overflow and self.definitions.propagate_missing:
-                np.putmask(row, np.isinf(row), np.nan)
+        branches = [self._plain_branch(variable.expr) for variable in variables]
+        computed = [k for k, branch in enumerate(branches) if branch is None]
+        if len(computed) < len(variables):
+            self._copy(variables, branches, table)
+        if computed:
+            self._compute([variables[k] for k in computed], [table[k] for k in computed])
         return table
 
     def column(self, expression: str) -> Array:
@@ -110,7 +111,7 @@ class Scope:
         """
         if not self.definitions.per:
             return values, None
-        tree = self._resolver.collection(self.definitions.per)
+        tree = self._per_tree
         while tree.op == "objects":
             chosen, source = self._evaluator.values([tree, tree.args[0]])
             wider = np.full((*values.shape[:-1], len(source.data)), np.nan)
@@ -123,29 +124,71 @@ class Scope:
         if not (per := self.definitions.per):
             return ()
         with located(f"per: {per}"):
-            tree = self._checked(per, self._resolver.collection(per))
-            return next(self._evaluator.values([tree])).lists
+            return next(self._evaluator.values([self._per_tree])).lists
 
-    def _checked(self, expression: str, tree: Node) -> Node:
-        if faults := faults_in(expression, tree, self.definitions, self.columns):
-            raise UserError("\n".join(faults))
-        return tree
+    def _plain_branch(self, expression: str) -> Array | None:
+        """The numbers of a variable that needs no computing: by far the commonest case."""
+        column, definitions = self.columns.get(expression), self.definitions
+        if type(column) is not np.ndarray or definitions.per or expression in definitions.replace:
+            return None
+        return column if column.ndim == 1 and column.dtype.char in _PLAIN_TYPES else None
 
-    def _copied(self, variable: Variable, row: Array) -> bool:
-        """Fill the row, if the variable is a plain float32 branch: by far the commonest case."""
-        column, definitions = self.columns.get(variable.expr), self.definitions
-        is_plain = type(column) is np.ndarray and column.ndim == 1 and column.dtype == np.float32
-        if not is_plain or definitions.per or variable.expr in definitions.replace:
-            return False
-        row[:] = column
-        if definitions.propagate_missing:
-            sentinel = definitions.missing if variable.missing is None else variable.missing
-            if (missing := unmeasured(row, sentinel)) is not None:
-                np.putmask(row, missing, np.nan)
-        return True
+    def _copy(
+        self, variables: Sequence[Variable], branches: Sequence[Array | None], table: Array
+    ) -> None:
+        """Fill the rows of plain branches, and look closer only at those that seem to have gaps."""
+        common = self.definitions.missing
+        sentinels = [common if each.missing is None else each.missing for each in variables]
+        with np.errstate(over="ignore", invalid="ignore"):
+            for k, branch in enumerate(branches):
+                table[k] = 0 if branch is None else _for_rounding(branch)
+            sound = np.isfinite(table).all(axis=1)
+            if sentinels.count(None) < len(sentinels):
+                sound &= (table != np.array(sentinels, np.float32)[:, None]).all(axis=1)
+        for k in (~sound).nonzero()[0].tolist():
+            self.gappy.add(variables[k].expr)
+            row, branch, sentinel = table[k], branches[k], sentinels[k]
+            if branch is not None and self.definitions.propagate_missing:
+                exact = row if branch.dtype.char == "f" else branch
+                marked = None if sentinel is None else at_sentinel(exact, sentinel)
+                _blank(row, any_of([~np.isfinite(row), marked]))
 
-    def _tree(self, expression: str, sentinel: float | None = None) -> Node:
-        return self._checked(expression, self._resolver.resolve(expression, sentinel))
+    def _compute(self, variables: Sequence[Variable], rows: Sequence[Array]) -> None:
+        values = self._evaluator.values([self._tree(v.expr, v.missing) for v in variables])
+        for variable, row in zip(variables, rows, strict=True):
+            _written(self._by_row(variable.expr, values), row)
+            if (not_finite := unmeasured(row, None)) is not None:
+                self.gappy.add(variable.expr)
+                if self.definitions.propagate_missing:  # It may be too large for float32.
+                    _blank(row, not_finite)
+
+    @property
+    def _per_tree(self) -> Node:
+        return self._tree(None)
+
+    def _tree(self, expression: str | None, sentinel: float | None = None) -> Node:
+        """The resolved tree of an expression, or for None that of the collection of `per`."""
+        if (known := self._trees.get((expression, sentinel))) is None:
+            per, resolver = self.definitions.per or "", self._resolver
+            tree = (
+                resolver.collection(per)
+                if expression is None
+                else resolver.resolve(expression, sentinel)
+            )
+            if faults := faults_in(expression or per, tree, self.definitions, self.columns):
+                raise UserError("\n".join(faults))
+            collections = {part.value: part for part in bottom_up([tree]) if part.op == "objects"}
+            known = self._trees[expression, sentinel] = tree, collections
+        self._collections |= known[1]
+        return known[0]
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(self.definitions, self.columns)
+
+    @cached_property
+    def _trees(self) -> _Trees:
+        return _shared_trees(repr(self.definitions), tuple(self.columns))
 
     def _value(self, expression: str, sentinel: float | None = None) -> Value:
         return self._by_row(expression, self._evaluator.values([self._tree(expression, sentinel)]))
@@ -169,13 +212,19 @@ class Scope:
 
     def _collection_rescues(self) -> Iterator[tuple[str, Mapping[str, Array]]]:
         """The rows whose objects were selected or sorted with the help of a rescue."""
-        for name, tree in self._resolver.collections.items():
+        for name, tree in self._collections.items():
             given = self.definitions.objects[name]
             values = self._evaluator.values(tree.args[1:])
             for text, value in zip((given.cut, given.sort), values, strict=True):
                 if text and value.rescued:
                     by_entry = arrays.reduced("Sum$", [value], len(self.entries), strict=True)
                     yield text, by_entry.spread(self._lists).rescued
+
+
+@lru_cache(maxsize=256)
+def _shared_trees(definitions: str, branches: tuple[str, ...]) -> _Trees:
+    """So that an expression is resolved once, and not for every chunk."""
+    return {}
 
 
 def _not_single(expression: str, depth: int) -> str:
@@ -187,10 +236,20 @@ def _not_single(expression: str, depth: int) -> str:
 
 
 def _written(value: Value, out: Array) -> Array:
-    # Wide integers go by way of a double, so that their type cannot change how they are rounded.
-    is_wide = value.is_integer and value.data.itemsize > 4
     with np.errstate(over="ignore", invalid="ignore"):
-        out[:] = value.floats if is_wide else value.data
-    if value.missing is not None:
-        np.putmask(out, value.missing, np.nan)
+        out[:] = _for_rounding(value.data)
+    _blank(out, value.missing)
     return out
+
+
+def _for_rounding(data: Array) -> Array:
+    """Wide integers go by way of a double, so that their type cannot change their rounding."""
+    return data.astype(float) if data.itemsize > 4 and data.dtype.kind != "f" else data
+
+
+def _blank(floats: Array, missing: Array | None) -> None:
+    """`floats[missing] = nan`, without the branches that make that slow on scattered gaps."""
+    if missing is not None:
+        bits = floats.view(f"u{floats.itemsize}")
+        bits *= ~missing
+        bits += missing * np.array(np.nan, floats.dtype).view(bits.dtype)

@@ -18,7 +18,7 @@ from mvatool.model.predictor import EVENTS_PER_CALL, Predictor, predict_in_block
 from mvatool.model.scale import Scale, Score
 from mvatool.model.scorer import Folds, Plan, Scorer
 from mvatool.model.views import per_entry
-from mvatool.threads import available_threads
+from mvatool.threads import available_threads, blocks, map_threads
 
 MOST_PLANS = 16
 
@@ -104,9 +104,7 @@ class Model:
         lengths = {len(column) for column in columns.values()}
         if len(lengths) != 1:
             raise UserError(f"the arrays must be equally long, but have lengths {sorted(lengths)}")
-        entries = range(lengths.pop())
-        threads = available_threads(threads) if len(entries) > EVENTS_PER_CALL else 1
-        return plan.evaluate(columns, entries).scores(threads)
+        return _scores(plan, columns, lengths.pop(), threads)
 
     @cached_property
     def _plans(self) -> dict[object, Plan]:
@@ -134,7 +132,8 @@ class Model:
     def linked(self, raw: Array) -> Array:
         """The outputs as users see them, (columns, events) float64."""
         count = len(self.scores)
-        return np.vstack([LINKS[self.link](raw[:count].astype(float)), raw[count:]])
+        scores = LINKS[self.link](raw[:count].astype(float))
+        return np.vstack([scores, raw[count:]]) if self.extras else scores
 
     def named(self, raw: Array, counts: Array | None = None) -> dict[str, Any]:
         """The linked outputs by column; with each entry's `counts` of objects, as jagged arrays."""
@@ -142,6 +141,22 @@ class Model:
             name: per_entry(values, counts)
             for name, values in zip(self.columns, self.linked(raw), strict=True)
         }
+
+
+def _scores(
+    plan: Plan, columns: dict[str, Any], length: int, threads: int | None
+) -> dict[str, Any]:
+    """A chunk at a time, as in `apply`, so that what is computed on the way stays in the cache."""
+    if length <= EVENTS_PER_CALL:
+        return plan.evaluate(columns, range(length)).scores()
+
+    def of_chunk(rows: slice) -> dict[str, Any]:
+        chunk = {name: values[rows] for name, values in columns.items()}
+        return plan.evaluate(chunk, range(length)[rows]).scores()
+
+    chunks = map_threads(of_chunk, blocks(length, EVENTS_PER_CALL), available_threads(threads))
+    # NumPy hands awkward arrays to awkward's own function.
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
 def _names(events: Any) -> tuple[str, ...]:
@@ -158,15 +173,16 @@ def _names(events: Any) -> tuple[str, ...]:
 
 def _as_column(values: Any) -> Any:
     """A NumPy array where there is one value per entry, and otherwise an awkward one."""
-    if isinstance(values, np.ndarray) and values.dtype.kind == "O":
-        values = list(values)
-    elif isinstance(values, np.ndarray) and values.ndim == 1:
+    if isinstance(values, np.ndarray) and values.ndim == 1 and not values.dtype.hasobject:
         return values
-    elif hasattr(values, "iloc"):
+    if hasattr(values, "iloc"):
         return _as_column(values.to_numpy())
-    elif np.isscalar(values) or getattr(values, "shape", None) == ():
+    if np.isscalar(values) or getattr(values, "shape", None) == ():
         return np.array([values])
+    if isinstance(values, list) and all(type(value) is float for value in values):
+        return np.array(values)
     import awkward
 
-    array = awkward.Array(values)
+    holds_objects = isinstance(values, np.ndarray) and values.dtype.hasobject
+    array = awkward.Array(list(values) if holds_objects else values)
     return array.to_numpy() if array.ndim == 1 and not array.fields else array

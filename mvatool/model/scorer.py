@@ -116,6 +116,13 @@ class _Step:
     rows: int  # the view that says which objects are scored
     folds: int | None  # the view that gives each entry's fold
 
+    @cached_property
+    def block(self) -> tuple[int, slice] | None:
+        """The table and its rows, if the inputs stand there in order and so need no copy."""
+        (table, first), count = self.places[0], len(self.places)
+        in_order = self.places == tuple((table, first + k) for k in range(count))
+        return (table, slice(first, first + count)) if in_order else None
+
 
 class Plan:
     """A scorer, bound to the branches that a file has. `also` are the caller's own expressions."""
@@ -185,31 +192,30 @@ class Evaluation:
     def scope(self, view: View) -> Scope:
         return self.scopes[self.plan.tables.views.index(view)]
 
-    def scores(self, threads: int = 1) -> dict[str, Any]:
+    def scores(self) -> dict[str, Any]:
         done: dict[_Step, list[Any]] = {}
         named: dict[str, Any] = {}
         for output, step in zip(self.plan.scorer.outputs, self.plan.steps, strict=True):
-            if step not in done:
-                by_row = self._score(output.model, step, threads)
+            if (columns := done.get(step)) is None:
+                by_row = self._score(output.model, step)
                 values, counts = self.scopes[step.rows].lined_up(by_row)
-                done[step] = [per_entry(row, counts) for row in values]
-            named.update(zip(output.columns, done[step], strict=True))
+                columns = done[step] = [per_entry(row, counts) for row in values]
+            named.update(zip(output.columns, columns, strict=True))
         return named
 
-    def _score(self, model: "Model", step: _Step, threads: int) -> Array:
+    def _score(self, model: "Model", step: _Step) -> Array:
         x, scale = self._inputs(step), self.plan.scorer.scale
         if step.folds is None:
-            raws = [predict_in_blocks(member.predictor, x, threads) for member in model.members]
+            raws = [predict_in_blocks(member.predictor, x, 1) for member in model.members]
             return scale.present(model, raws, None)
         fold, counts = model.folds(self.scopes[step.folds]), self.scopes[step.rows].counts
         if fold is not None and counts is not None:
             fold = np.repeat(fold, counts)
-        return scale.present(model, [model.raw_from_table(x, fold, threads)], fold)
+        return scale.present(model, [model.raw_from_table(x, fold)], fold)
 
     def _inputs(self, step: _Step) -> Array:
-        (table, first), count = step.places[0], len(step.places)
-        if step.places == tuple((table, first + k) for k in range(count)):
-            return self.tables[table][first : first + count]
+        if block := step.block:
+            return self.tables[block[0]][block[1]]
         return np.stack([self.tables[table][row] for table, row in step.places])
 
     def nominal_inputs(self) -> Iterator[tuple["Model", Array]]:
@@ -224,9 +230,11 @@ class Evaluation:
             for output, step in self._nominal()
             for variable, place in zip(output.model.variables, step.places, strict=True)
         }
-        rows = {text: self.tables[table][row] for text, (table, row) in places.items()}
-        with_gaps = {text: x for text, x in rows.items() if np.isnan(x.max(initial=0))}
-        return Counter({text: int(np.isnan(x).sum()) for text, x in with_gaps.items()})
+        gappy = (
+            (text, place) for text, place in places.items() if text in self.scopes[place[0]].gappy
+        )
+        counts = {text: np.count_nonzero(np.isnan(self.tables[t][row])) for text, (t, row) in gappy}
+        return +Counter({text: int(count) for text, count in counts.items()})
 
     def rescues(self) -> Counter[tuple[str, str]]:
         """How often ROOT's rescues were used, in the view that needed each most."""

@@ -6,9 +6,10 @@ needs boundaries common to all branches, which may lie gigabytes apart. Here chu
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
@@ -21,15 +22,27 @@ _LIBRARIES = {
     "ak": uproot.interpretation.library.Awkward(),
 }
 _OPTIONS = {"ak_add_doc": False}
+# ROOT compresses a basket in blocks of at most this size, each behind a header of its own.
+BLOCK_BYTES, BLOCK_HEADER_BYTES = 0xFFFFFF, 9
+LONGEST_KEY = 1 << 15
 
 
-class Basket:
-    """Decoded once, by the first thread that asks for it."""
+class Extent(NamedTuple):
+    """Where a basket is, or a block of a huge one."""
+
+    basket: int
+    place: tuple[int, int] | None  # in the file; None for a basket within the tree's description
+    is_block: bool = False
+    unpacked: int = 0  # the size that a block decompresses to, if it is compressed
+
+
+class Part:
+    """The contents of an extent. They are decoded once, by the first thread that asks."""
 
     def __init__(self, reader: "BranchReader", number: int) -> None:
-        self.reader, self.number = reader, number
-        self.entries = range(*reader.offsets[number : number + 2])
-        self.bytes: Any = None  # uproot's handle on them; None if the basket is inside the tree's
+        self.reader, self.number, self.extent = reader, number, reader.extents[number]
+        self.span = range(*reader.offsets[number : number + 2])
+        self.bytes: Any = None  # uproot's handle on them
         self.values: Any = None
         self._lock = threading.Lock()
 
@@ -37,104 +50,163 @@ class Basket:
         if self._lock.acquire(blocking=wait):
             try:
                 if self.values is None:
-                    self.values, self.bytes = self.reader.decode(self), None
+                    with blaming_the_file(self.reader.doing):
+                        self.values, self.bytes = self.reader.decode(self), None
             finally:
                 self._lock.release()
 
 
 class BranchReader:
+    """For any branch that uproot can interpret. Its `offsets` count entries."""
+
     def __init__(self, branch: Any) -> None:
         self.branch, self.interpretation = branch, branch.interpretation
         self.doing = f"the branch '{branch.name}'"
-        with blaming_the_file(self.doing):
-            self.offsets: list[int] = branch.entry_offsets
-            self.stored = branch.num_baskets - len(branch.embedded_baskets)
-            if self.offsets[-1] != branch.tree.num_entries:
-                raise ValueError(f"it has {self.offsets[-1]} of {branch.tree.num_entries} entries")
-        self._plain = type(self.interpretation) is uproot.AsDtype
-        flat = self._plain or isinstance(self.interpretation, uproot.AsStrings)
-        self._library = _LIBRARIES["np" if flat else "ak"]
-        self._latest: Basket | None = None
+        self.edges: list[int] = branch.entry_offsets
+        if self.edges[-1] != branch.tree.num_entries:
+            raise ValueError(f"it has {self.edges[-1]} of {branch.tree.num_entries} entries")
+        stored = branch.num_baskets - len(branch.embedded_baskets)
+        starts, sizes = (branch.member(name).tolist() for name in ("fBasketSeek", "fBasketBytes"))
+        self.extents = [
+            Extent(k, (starts[k], starts[k] + sizes[k]) if k < stored else None)
+            for k in range(branch.num_baskets)
+        ]
+        self.offsets, self.per_entry = self.edges, 1
+        is_text = isinstance(self.interpretation, uproot.AsStrings)
+        self._library = _LIBRARIES["np" if is_text else "ak"]
+        self._latest: Part | None = None
         self._forth = threading.local()
 
-    def baskets(self, entries: range) -> list[Basket]:
+    def parts(self, entries: range) -> list[Part]:
         """Those that hold these entries. Ask in order, so that a shared one is handed on."""
         if not entries:
             return []
-        first = bisect_right(self.offsets, entries.start) - 1
-        baskets = [Basket(self, n) for n in range(first, bisect_left(self.offsets, entries.stop))]
+        first = bisect_right(self.offsets, entries.start * self.per_entry) - 1
+        end = bisect_left(self.offsets, entries.stop * self.per_entry)
+        parts = [Part(self, number) for number in range(first, end)]
         if self._latest and self._latest.number == first:
-            baskets[0] = self._latest
-        self._latest = baskets[-1]
-        return baskets
+            parts[0] = self._latest
+        self._latest = parts[-1]
+        return parts
 
-    def decode(self, basket: Basket) -> Any:
-        branch = self.branch
+    def values(self, parts: Sequence[Part], entries: range) -> Any:
+        """A NumPy array for numbers, leaf lists and text, and otherwise an awkward array."""
+        for part in parts:
+            part.load(wait=True)
         with blaming_the_file(self.doing):
-            if basket.bytes is None:
-                model = branch.basket(basket.number)
-            else:
-                cursor, context = uproot.Cursor(basket.bytes.start), {"basket_num": basket.number}
-                model = uproot.models.TBasket.Model_TBasket.read(
-                    basket.bytes, cursor, context, branch.file, branch.file, branch
-                )
-            if self._plain:
-                values = np.frombuffer(model.data, self.interpretation.from_dtype)
-            else:
-                context = branch.context | {"forth": self._forth}
-                values = self.interpretation.basket_array(
-                    model.data,
-                    model.byte_offsets,
-                    model,
-                    branch,
-                    context,
-                    model.member("fKeylen"),
-                    self._library,
-                    _OPTIONS,
-                )
-            if len(values) != len(basket.entries):
-                raise ValueError(f"a basket has {len(values)} of {len(basket.entries)} entries")
+            return self._joined(parts, entries)
+
+    def decode(self, part: Part) -> Any:
+        basket, branch = self._basket(part.extent.basket, part.bytes), self.branch
+        values = self.interpretation.basket_array(
+            basket.data,
+            basket.byte_offsets,
+            basket,
+            branch,
+            branch.context | {"forth": self._forth},
+            basket.member("fKeylen"),
+            self._library,
+            _OPTIONS,
+        )
+        _check_length(len(values), len(part.span), "entries")
         return values
 
-    def values(self, baskets: Sequence[Basket], entries: range) -> Any:
-        """A NumPy array for numbers, leaf lists and text, and otherwise an awkward array."""
-        if not baskets:
-            return self._empty()
-        for basket in baskets:
-            basket.load(wait=True)
-        if self._plain:
-            parts = [
-                b.values[max(entries.start - b.entries.start, 0) : entries.stop - b.entries.start]
-                for b in baskets
-            ]
-            return np.concatenate(parts, dtype=parts[0].dtype.newbyteorder("="))
-        with blaming_the_file(self.doing):
-            return self.interpretation.final_array(
-                {number: basket.values for number, basket in enumerate(baskets)},
-                entries.start,
-                entries.stop,
-                [*(basket.entries.start for basket in baskets), baskets[-1].entries.stop],
-                self._library,
-                self.branch,
-                _OPTIONS,
-            )
+    def _basket(self, number: int, chunk: Any, with_data: bool = True) -> Any:
+        if chunk is None:
+            return self.branch.basket(number)
+        context, file = {"basket_num": number, "read_basket": with_data}, self.branch.file
+        model = uproot.models.TBasket.Model_TBasket
+        return model.read(chunk, uproot.Cursor(chunk.start), context, file, file, self.branch)
 
-    def _empty(self) -> Any:
-        if self._library.name == "np":
+    def _joined(self, parts: Sequence[Part], entries: range) -> Any:
+        if not parts and self._library.name == "np":
             return np.empty(0, self.interpretation.numpy_dtype)
-        return ak.Array(self.interpretation.awkward_form(self.branch.file).length_zero_array())
+        if not parts:
+            return ak.Array(self.interpretation.awkward_form(self.branch.file).length_zero_array())
+        return self.interpretation.final_array(
+            {number: part.values for number, part in enumerate(parts)},
+            entries.start,
+            entries.stop,
+            [*(part.span.start for part in parts), parts[-1].span.stop],
+            self._library,
+            self.branch,
+            _OPTIONS,
+        )
 
 
-def request(file: Any, baskets: Sequence[Basket]) -> None:
+class PlainReader(BranchReader):
+    """For entries of one size, so that a huge basket can be read a block at a time.
+
+    Its `offsets` count bytes, since a block may end within a number.
+    """
+
+    def __init__(self, branch: Any) -> None:
+        super().__init__(branch)
+        self._dtype = self.interpretation.from_dtype
+        baskets, self.extents = self.extents, []
+        self.offsets, self.per_entry = [0], self._dtype.itemsize
+        for basket, (start, stop) in zip(baskets, pairwise(self.edges), strict=True):
+            for extent, size in self._divided(basket, (stop - start) * self.per_entry):
+                self.extents.append(extent)
+                self.offsets.append(self.offsets[-1] + size)
+
+    def _divided(self, basket: Extent, size: int) -> Iterator[tuple[Extent, int]]:
+        """The basket or its blocks, each with the number of bytes of values in it."""
+        if size <= BLOCK_BYTES or basket.place is None:
+            yield basket, size
+            return
+        (start, end), source = basket.place, self.branch.file.source
+        key = self._basket(basket.basket, source.chunk(start, min(end, start + LONGEST_KEY)), False)
+        _check_length(key.border, size, "bytes")
+        start += key.member("fKeylen")
+        while size:
+            held = stored = min(size, BLOCK_BYTES)
+            unpacked = 0
+            if key.compressed_bytes != key.uncompressed_bytes:
+                header = bytes(source.chunk(start, start + BLOCK_HEADER_BYTES).raw_data)
+                stored = BLOCK_HEADER_BYTES + int.from_bytes(header[3:6], "little")
+                unpacked = int.from_bytes(header[6:], "little")
+                held = min(size, unpacked)
+            if not held or start + stored > end:
+                raise ValueError("a basket's blocks do not add up")
+            yield Extent(basket.basket, (start, start + stored), True, unpacked), held
+            start, size = start + stored, size - held
+
+    def decode(self, part: Part) -> Any:
+        extent, chunk = part.extent, part.bytes
+        if extent.unpacked:
+            cursor, stored = uproot.Cursor(chunk.start), chunk.stop - chunk.start
+            chunk = uproot.compression.decompress(chunk, cursor, {}, stored, extent.unpacked)
+        if extent.is_block:
+            data = chunk.raw_data[: len(part.span)]
+        else:
+            data = self._basket(extent.basket, chunk).data
+        _check_length(len(data), len(part.span), "bytes")
+        return data
+
+    def _joined(self, parts: Sequence[Part], entries: range) -> Any:
+        """In the file's byte order, and without a copy if one part has them all."""
+        start, stop = entries.start * self.per_entry, entries.stop * self.per_entry
+        data = [p.values[max(start - p.span.start, 0) : stop - p.span.start] for p in parts]
+        return np.frombuffer(data[0] if len(data) == 1 else bytearray().join(data), self._dtype)
+
+
+def reader_of(branch: Any) -> BranchReader:
+    with blaming_the_file(f"the branch '{branch.name}'"):
+        is_plain = type(branch.interpretation) is uproot.AsDtype
+        return PlainReader(branch) if is_plain else BranchReader(branch)
+
+
+def request(file: Any, parts: Sequence[Part]) -> None:
     """Ask for the bytes of all these at once, which is one round trip to a server."""
-    stored = [basket for basket in baskets if basket.number < basket.reader.stored]
-    ranges = []
-    for basket in stored:
-        branch = basket.reader.branch
-        start = int(branch.member("fBasketSeek")[basket.number])
-        ranges.append((start, start + branch.basket_compressed_bytes(basket.number)))
+    places = {part: part.extent.place for part in parts if part.extent.place}
     with blaming_the_file("its baskets"):
-        chunks = file.source.chunks(ranges, SimpleQueue()) if ranges else []
+        chunks = file.source.chunks(list(places.values()), SimpleQueue()) if places else []
     by_start = {chunk.start: chunk for chunk in chunks}  # merging requests reorders them
-    for basket, (start, _) in zip(stored, ranges, strict=True):
-        basket.bytes = by_start[start]
+    for part, (start, _) in places.items():
+        part.bytes = by_start[start]
+
+
+def _check_length(found: int, declared: int, unit: str) -> None:
+    if found != declared:
+        raise ValueError(f"a basket has {found} of {declared} {unit}")

@@ -25,6 +25,13 @@ def from_awkward(array: Any) -> Any:
     return array.to_numpy() if array.ndim == 1 else array
 
 
+def native(values: Any) -> Any:
+    """A column whose numbers are contiguous, and in this machine's byte order."""
+    if isinstance(values, np.ndarray) and not is_text(values):
+        return np.require(values, values.dtype.newbyteorder("="), ["C", "A"])
+    return values
+
+
 def is_text(values: Any) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "OUT"
 

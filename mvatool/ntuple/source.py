@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mvatool.errors import UserError, suggest
+from mvatool.ntuple.columns import native
 from mvatool.ntuple.writing import listed, writer_for
 
 Item = TypeVar("Item")
@@ -44,6 +45,9 @@ class Chunk:
     # NumPy arrays (text too) where there is one value per entry, and awkward arrays otherwise.
     columns: dict[str, Any]
 
+    def native(self) -> "Chunk":
+        return Chunk(self.entries, {name: native(values) for name, values in self.columns.items()})
+
 
 # Reads one chunk, on any thread.
 Read = Callable[[], Chunk]
@@ -67,7 +71,7 @@ class Ntuple(ABC):
 
         The first chunk has at least 1,000 entries if the file has them.
         """
-        return self.map(lambda chunk: chunk, branches, threads, entries)
+        return self.map(Chunk.native, branches, threads, entries)
 
     def map(
         self,
@@ -76,7 +80,10 @@ class Ntuple(ABC):
         threads: int = 1,
         entries: range | None = None,
     ) -> Iterator[Result]:
-        """`function` of each chunk, in order. A chunk is read and processed on one thread."""
+        """`function` of each chunk, in order. A chunk is read and processed on one thread.
+
+        Unlike those of `chunks`, its numbers may have the file's byte order, which saves a copy.
+        """
         known = set(self.branches)
         if absent := [name for name in branches if name not in known]:
             raise self._absent(absent)

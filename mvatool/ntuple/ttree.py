@@ -11,8 +11,8 @@ import numpy as np
 import uproot
 
 from mvatool.errors import UserError, suggest
-from mvatool.ntuple.baskets import Basket, BranchReader, request
-from mvatool.ntuple.columns import from_awkward
+from mvatool.ntuple.baskets import BranchReader, Part, reader_of, request
+from mvatool.ntuple.columns import from_awkward, native
 from mvatool.ntuple.deferred import Deferred, parsed
 from mvatool.ntuple.source import Chunk, Ntuple, Read, entries_per_chunk, spans
 
@@ -40,18 +40,17 @@ class TTree(Ntuple):
 
     def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
         leaves = {name: self._leaves[name] for name in branches}
-        readers = {id(leaf.branch): BranchReader(leaf.branch) for leaf in leaves.values()}
+        readers = {id(leaf.branch): reader_of(leaf.branch) for leaf in leaves.values()}
         total = self.entries or 0
         size = sum(reader.branch.uncompressed_bytes for reader in readers.values()) / max(total, 1)
-        requested: set[Basket] = set()
-        offsets = [set(reader.offsets) for reader in readers.values()]
-        edges = sorted(set.intersection(*offsets)) if offsets else []
+        own_edges = [set(reader.edges) for reader in readers.values()]
+        edges = sorted(set.intersection(*own_edges)) if own_edges else []
+        requested: set[Part] = set()
         for span in spans(total, entries, entries_per_chunk(size), edges):
-            baskets = {key: reader.baskets(span) for key, reader in readers.items()}
-            needed = [basket for own in baskets.values() for basket in own]
-            request(self._file, [basket for basket in needed if basket not in requested])
-            requested = {own[-1] for own in baskets.values() if own}
-            yield partial(_read, leaves, readers, baskets, span)
+            parts = {key: reader.parts(span) for key, reader in readers.items()}
+            request(self._file, [p for own in parts.values() for p in own if p not in requested])
+            requested = {own[-1] for own in parts.values() if own}
+            yield partial(_read, leaves, readers, parts, span)
 
     def type_name(self, branch: str) -> str | None:
         leaf = self._leaves[branch]
@@ -73,15 +72,14 @@ class TTree(Ntuple):
 def _read(
     leaves: dict[str, Leaf],
     readers: dict[int, BranchReader],
-    baskets: dict[int, list[Basket]],
+    parts: dict[int, list[Part]],
     entries: range,
 ) -> Chunk:
     # First the baskets that span chunks: threads divide them up instead of queueing for each.
-    for own in baskets.values():
+    for own in parts.values():
         if len(own) == 1:
             own[0].load(wait=False)
-    # Popping frees each basket while it is still in the cache, for the next to take its place.
-    values = {key: reader.values(baskets.pop(key), entries) for key, reader in readers.items()}
+    values = {key: reader.values(parts.pop(key), entries) for key, reader in readers.items()}
     columns = {name: _column(name, values[id(leaf.branch)], leaf) for name, leaf in leaves.items()}
     return Chunk(entries, columns)
 
@@ -94,8 +92,7 @@ def _column(name: str, values: Any, leaf: Leaf) -> Any:
         values = values[member]
     if not isinstance(values, np.ndarray):
         return values if values.ndim > 1 else from_awkward(values)
-    values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
-    return values if values.ndim == 1 else ak.from_numpy(values)
+    return values if values.ndim == 1 else ak.from_numpy(native(values))
 
 
 def _is_readable(branch: Any) -> bool:

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from mvatool.errors import UserError
 from mvatool.files import atomic
-from mvatool.ntuple.columns import concatenate, type_of
+from mvatool.ntuple.columns import concatenate, native, type_of
 
 WRITERS = {
     ".root": ("root_writer", "RootWriter"),
@@ -90,7 +90,7 @@ class Writer(ABC):
         if types != table.types:
             self._flush(tree)
             table.types = {name: types[name] for name in table.types}
-        table.held.append({name: columns[name] for name in table.types})
+        table.held.append({name: native(columns[name]) for name in table.types})
         table.bytes_held += sum(values.nbytes for values in columns.values())
         table.rows += rows
         if table.bytes_held >= BYTES_PER_WRITE:

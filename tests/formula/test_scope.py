@@ -147,6 +147,18 @@ def test_table_sentinels_and_overflow():
     assert COLUMNS["x"][3] == np.inf
 
 
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", ">f8", "<i2", ">i4", ">i8", "<u8", "?"])
+@pytest.mark.parametrize("missing", [None, 1, 2**24, 0.1, -999])
+def test_a_plain_branch_equals_the_same_branch_computed(dtype, missing):
+    floats = [0.1, 0.1 + 1e-12, -999, 1e300, -np.inf, NAN] if "f" in dtype else []
+    with np.errstate(over="ignore"):
+        whole = np.array([0, 1, 2**24, 2**24 + 1, 2**60 + 2**36 + 1]).astype(dtype)
+        column = np.concatenate([whole, np.array(floats).astype(dtype)], dtype=dtype)
+    scope = scope_of({"x": column}, missing=missing)
+    plain, computed = scope.table([Variable("a", "x"), Variable("b", "(x)")])
+    assert plain.tobytes() == computed.tobytes()
+
+
 def test_reading_as_root_does():
     scope = scope_of(missing=-999.9, propagate_missing=False)
     table = scope.table([Variable("v", e) for e in ("x", "s", "n > 1 ? pt[1] : -1", "0<n<2")])

@@ -132,6 +132,14 @@ def test_scores_of_selected_and_sorted_objects_line_up_with_the_input():
     assert scores.tolist() == [[12, None, 13], [], [None], [36, 35]]
 
 
+def test_many_events_keep_their_entry_numbers_and_objects():
+    counts = np.arange(40_000) % 3
+    pt = ak.unflatten(np.arange(counts.sum(), dtype=float), counts)
+    model = model_of(line(1, 1), inputs=("Jet_pt", "Entry$"), definitions=Definitions(per="Jet"))
+    scores = model.predict({"Jet_pt": pt}, score="logr", threads=2)["m"]
+    assert ak.array_equal(scores, pt + np.arange(40_000))
+
+
 def test_models_and_variations_compute_each_variable_once():
     first, second = (
         model_of(line(1, 1), inputs=("x", "y")),

@@ -1,5 +1,7 @@
 """ROOT and Parquet files that uproot and pyarrow can write, friends, and damage."""
 
+import tracemalloc
+
 import awkward as ak
 import numpy as np
 import pyarrow as pa
@@ -60,6 +62,19 @@ def test_no_entries_or_no_branches(tmp_path, kind):
 def test_each_compression(tmp_path, algorithm):
     path = write_tree(tmp_path / "a.root", {"n": np.arange(999)}, compression=algorithm(1))
     assert read(path)["n"].tolist() == list(range(999))
+
+
+@pytest.mark.parametrize("compression", [uproot.ZLIB(1), uproot.LZ4(1), None])
+def test_a_huge_basket_is_read_a_block_at_a_time(tmp_path, compression):
+    values = np.arange(2_200_000)  # The first block ends within a number.
+    path = write_tree(tmp_path / "a.root", {"n": values}, compression=compression)
+    np.testing.assert_array_equal(read(path, threads=2)["n"], values, strict=True)
+    tracemalloc.start()
+    last = read(path, entries=range(2_100_000, 2_200_000))["n"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(last, values[2_100_000:])
+    assert peak < values.nbytes / 4
 
 
 @pytest.mark.parametrize("name", ["a::b.root", "a.root:b.root", "a [1]+%20é?#.root", "a.root.1"])
