@@ -7,6 +7,7 @@ from scipy.special import expit
 from mvatool.compose.loss import fit_blend
 from mvatool.events import SIGNAL, Array, Events, effective_count
 from mvatool.methods.base import Context
+from mvatool.methods.thinning import thinned_with_positions
 from mvatool.model.calibration import Calibration
 from mvatool.model.linear import Affine
 from mvatool.model.predictor import Predictor
@@ -24,8 +25,8 @@ MULTICLASS_EVENTS = 50_000
 
 def fit_calibration(raw: Array, events: Events, context: Context, smooth: bool) -> Predictor:
     if context.task == "multiclass":
-        some = slice(None, None, -(-len(events) // MULTICLASS_EVENTS))
-        return _fit_temperature(raw[:, some], events.take(some), context)
+        some, positions = thinned_with_positions(events, MULTICLASS_EVENTS)
+        return _fit_temperature(raw[:, positions], some, context)
     score, target, weight = _grouped(raw[0].astype(float), events)
     knots = weighted_quantiles(score, weight, KNOTS)
     low, middle, high = weighted_quantiles(score, weight, np.array([0.1, 0.5, 0.9]))

@@ -13,18 +13,22 @@ from mvatool.compose.calibrate import fit_calibration
 from mvatool.compose.preprocess import fit_preprocessing
 from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
-from mvatool.events import SIGNAL, Events
+from mvatool.events import SIGNAL, Array, Events, uniform_from_key
 from mvatool.methods.base import Context, Fit
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import thinned_with_positions
+from mvatool.methods.transforms import MIXING
 from mvatool.model.combinations import Chain
-from mvatool.model.predictor import predict_in_blocks
+from mvatool.model.findings import Findings
 from mvatool.statistics import weighted_quantiles
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A fifth of the training events validate, but no more than are needed.
+# A fifth of the training events validate, but no more than are needed, in all and of each class.
 VALIDATION_PARTS = 5
-ENOUGH_VALIDATION_EVENTS = 100_000
+ENOUGH_VALIDATION_EVENTS, ENOUGH_OF_A_CLASS = 100_000, 10_000
+MOST_CALIBRATION_EVENTS = 400_000
 # From this many events on, one fit keeps the threads busy, and several would take too much memory.
 LARGE_SAMPLE = 300_000
 SIGNAL_QUANTILES = np.linspace(0, 1, 1001)
@@ -54,18 +58,25 @@ def share_threads(
 
 def hold_out(events: Events, context: Context) -> tuple[Events, Events]:
     """Training and validation events, each with balanced classes."""
-    parts = max(VALIDATION_PARTS, len(events) // ENOUGH_VALIDATION_EVENTS)
-    held = events.parts(parts, context.seed) == 0
-    fewest = np.bincount(events.label, minlength=context.classes).argmin()
-    # A class too small to reach every part lends its first event.
-    if not held[events.label == fewest].any():
-        held |= np.isin(events.key, events.key[events.label == fewest][:1])
+    held = _held_out(events, context)
+    kept = np.flatnonzero(~held)
     # As two slices of one copy, they can be joined again without another.
-    events, count = events.take(np.argsort(held, kind="stable")), np.count_nonzero(~held)
-    train, validation = events.take(slice(count)), events.take(slice(count, None))
-    if any(len(np.unique(part.label)) < context.classes for part in (train, validation)):
+    events = events.take(np.append(kept, np.flatnonzero(held)))
+    train, validation = events.take(slice(len(kept))), events.take(slice(len(kept), None))
+    if not all(np.bincount(p.label, minlength=context.classes).all() for p in (train, validation)):
         raise UserError("there are too few training events to set some of each class aside")
     return train.balanced(), validation.balanced()
+
+
+def _held_out(events: Events, context: Context) -> Array:
+    counts = np.bincount(events.label, minlength=context.classes)
+    parts = min(len(events) // ENOUGH_VALIDATION_EVENTS, counts.min() // ENOUGH_OF_A_CLASS)
+    if parts > VALIDATION_PARTS:  # With so many, chance is as even as dealing, and spares a sort.
+        return np.less(uniform_from_key(events.key, context.seed), 1 / parts)
+    held: Array = events.parts(VALIDATION_PARTS, context.seed) == 0
+    # A class too small to reach every part lends its first event.
+    rarest = events.label == counts.argmin()
+    return held if held[rarest].any() else held | np.isin(events.key, events.key[rarest][:1])
 
 
 def fit_events(recipe: Recipe, events: Events, context: Context) -> Fit:
@@ -86,24 +97,26 @@ def fit_recipe(recipe: Recipe, train: Events, validation: Events, context: Conte
     steps.append(fit.predictor)
     held_out = fit.held_out
     if held_out is None:
-        held_out = predict_in_blocks(fit.predictor, validation.x, context.threads)
+        held_out = outputs_for(fit.predictor, validation, context.threads)
     impossible = np.isneginf(held_out) & (context.task == "density")
     if not np.all(np.isfinite(held_out) | impossible):
         raise UserError("the fit diverged: some outputs are not finite")
+    judges, positions = thinned_with_positions(validation, MOST_CALIBRATION_EVENTS)
     if fit.calibration != "none" and context.classes > 1:
-        steps.append(fit_calibration(held_out, validation, context, fit.calibration == "smooth"))
+        smooth = fit.calibration == "smooth"
+        steps.append(fit_calibration(held_out[:, positions], judges, context, smooth))
         held_out = steps[-1].predict(held_out)
-
-    # A ranking of mixtures of the variables is no ranking of the variables.
-    importance = fit.findings.importance
-    if importance is not None:
-        mixed = {"decorrelate", "pca"} & set(recipe.options.transform)
-        importance = None if mixed else importance[: len(context.variables)]
-    findings = replace(fit.findings, importance=importance)
     quantiles = None
     if context.task == "classification":
-        signal = validation.label == SIGNAL
-        quantiles = weighted_quantiles(
-            held_out[0, signal], validation.weight[signal], SIGNAL_QUANTILES
-        )
+        signal = judges.label == SIGNAL
+        scores = held_out[0, positions[signal]]
+        quantiles = weighted_quantiles(scores, judges.weight[signal], SIGNAL_QUANTILES)
+    findings = _about_the_variables(fit.findings, recipe, context)
     return Fit(Chain.of(*steps), findings, "none", fit.extras, held_out, quantiles)
+
+
+def _about_the_variables(findings: Findings, recipe: Recipe, context: Context) -> Findings:
+    """A ranking of flags, or of mixtures of the variables, is no ranking of the variables."""
+    if findings.importance is None or MIXING.intersection(recipe.options.transform):
+        return replace(findings, importance=None)
+    return replace(findings, importance=findings.importance[: len(context.variables)])

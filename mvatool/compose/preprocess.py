@@ -6,16 +6,19 @@ import numpy as np
 
 from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
-from mvatool.events import Events
+from mvatool.events import Array, Events
 from mvatool.formula import Variable
 from mvatool.methods.base import Context
-from mvatool.methods.transforms import MIXING, TRANSFORMS
+from mvatool.methods.outputs import both_transformed
+from mvatool.methods.thinning import thinned
+from mvatool.methods.transforms import MIXING, TRANSFORMS, present
 from mvatool.model.combinations import Chain
 from mvatool.model.fill import Fill
 from mvatool.model.predictor import Predictor
 from mvatool.statistics import weighted_quantiles
+from mvatool.threads import map_threads
 
-MEDIAN_SAMPLE = 20_000
+MEDIAN_SAMPLE, FEWEST_FOR_A_MEDIAN = 10_000, 100
 
 
 def fit_preprocessing(
@@ -26,54 +29,60 @@ def fit_preprocessing(
     transforms, missing = recipe.options.transform, recipe.method.missing
     flags: tuple[Variable, ...] = ()
     if missing != "keep" or MIXING.intersection(transforms) or context.task == "density":
-        flag = missing != "fill" and context.task != "density"
-        fill, needed = fit_fill(train, flag)
+        fill, needed = fit_fill(train, missing != "fill" and context.task != "density", context)
         steps.append(fill)
         if context.task == "density":  # Stand-ins would be learned as spikes.
             train, validation = _complete(train, validation)
-        elif needed or np.isnan(validation.x).any():
+        elif needed or (validation is not train and _incomplete(validation).any()):
             names = (f"{context.variables[k].name} is missing" for k in fill.flagged)
             flags = tuple(Variable(name, name) for name in names)
-            train, validation = _through(fill, train, validation)
+            train, validation = both_transformed(fill, train, validation, context.threads)
     # Always from the start, so that the events are rounded once, as they are in scoring.
     filled, fitted = (train, validation), len(steps)
     for transform in transforms:
         steps.append(TRANSFORMS[transform](train))
-        train, validation = _through(Chain.of(*steps[fitted:]), *filled)
+        train, validation = both_transformed(Chain.of(*steps[fitted:]), *filled, context.threads)
     return steps, train, validation, replace(context, variables=(*context.variables, *flags))
 
 
 def _complete(train: Events, validation: Events) -> tuple[Events, Events]:
     """The events that have all their variables."""
-    kept = [part.take(np.isnan(part.x).sum(axis=0) == 0) for part in (train, validation)]
+    kept = [part.take(~_incomplete(part)) for part in (train, validation)]
     if not all(kept):
         raise UserError("a density is learned from events that have all variables, and too few do")
     learned = kept[0].balanced()
     return learned, learned if validation is train else kept[1].balanced()
 
 
-def fit_fill(events: Events, flag: bool) -> tuple[Fill, bool]:
+def _incomplete(events: Events) -> Array:
+    incomplete = np.zeros(len(events), bool)
+    for values in events.table:
+        if _has_gaps(values):
+            incomplete |= np.isnan(values.take(events.rows))
+    return incomplete
+
+
+def _has_gaps(values: Array) -> bool:
+    return bool(np.isnan(values.min()))
+
+
+def fit_fill(events: Events, flag: bool, context: Context) -> tuple[Fill, bool]:
     """The medians, a flag for each distinct pattern of absence, and whether anything is missing."""
-    medians = np.zeros(len(events.table), np.float32)
-    patterns: dict[bytes, int] = {}
-    any_missing = False
-    for variable in range(len(medians)):
-        values = events.column(variable)
-        missing = np.isnan(values)
-        present = np.flatnonzero(~missing)
-        any_missing |= len(present) < len(values)
-        if len(present):
-            sample = present[:: -(-len(present) // MEDIAN_SAMPLE)]
-            medians[variable] = weighted_quantiles(values[sample], events.weight[sample], 0.5)
-        if flag and 0 < len(present) < len(values):
-            patterns.setdefault(np.packbits(missing).tobytes(), variable)
-    return Fill(medians, np.array(list(patterns.values()), np.int32)), any_missing
+    some = thinned(events, MEDIAN_SAMPLE)
 
+    def survey(variable: int) -> tuple[float, bytes | None]:
+        """Its median, and which events lack it: None if none do, and empty if all do."""
+        missing = _has_gaps(events.table[variable]) and np.isnan(events.column(variable))
+        if np.all(missing):
+            return 0.0, b""
+        values, weight = present(some, variable)
+        if np.any(missing) and len(values) < FEWEST_FOR_A_MEDIAN:
+            values, weight = present(events, variable)
+        pattern = np.packbits(missing).tobytes() if np.any(missing) else None
+        return float(weighted_quantiles(values, weight, 0.5)), pattern
 
-def _through(step: Predictor, train: Events, validation: Events) -> tuple[Events, Events]:
-    """Both sets after the step, still as rows of one table."""
-    events = train if validation is train else train.joined(validation)
-    events = events.with_x(step.predict(events.x))
-    if validation is train:
-        return events, events
-    return events.take(slice(len(train))), events.take(slice(len(train), None))
+    surveys = map_threads(survey, range(len(events.table)), context.threads)
+    medians, patterns = zip(*surveys, strict=True)
+    distinct = [pattern for pattern in dict.fromkeys(patterns) if pattern and flag]
+    flagged = np.array([patterns.index(pattern) for pattern in distinct], np.int32)
+    return Fill(np.array(medians, np.float32), flagged), set(patterns) != {None}

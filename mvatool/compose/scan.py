@@ -10,8 +10,9 @@ from mvatool.compose.loss import mean_loss
 from mvatool.compose.recipe import Recipe
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import thinned
 from mvatool.model.findings import ScanResult
-from mvatool.model.predictor import predict_in_blocks
 
 TRAINING_ERROR_EVENTS = 20_000
 
@@ -28,8 +29,8 @@ def try_point(recipe: Recipe, events: Events, context: Context) -> Trial:
     """All points of a scan get the same validation events and the same random numbers."""
     train, validation = hold_out(events, context)
     fit = fit_recipe(recipe, train, validation, context)
-    some = train.take(slice(None, None, -(-len(train) // TRAINING_ERROR_EVENTS)))
-    seen = predict_in_blocks(fit.predictor, some.x, context.threads)
+    some = thinned(train, TRAINING_ERROR_EVENTS)
+    seen = outputs_for(fit.predictor, some, context.threads)
     assert fit.held_out is not None
     training_error, measure = _error(recipe, seen[: len(seen) - len(fit.extras)], some, context)
     held_out = fit.held_out[: len(seen) - len(fit.extras)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mvatool.events import Array
+from mvatool.kernels.calibration import soft_steps
 from mvatool.model.predictor import Predictor, require, require_array
 
 
@@ -23,10 +24,9 @@ class Calibration(Predictor):
     width: Array
 
     def predict(self, x: Array) -> Array:
-        result, score = x.astype(float), x[0].astype(float)
-        result[0] = self.offset + self.slope * score
-        for height, centre, width in zip(self.height, self.centre, self.width, strict=True):
-            result[0] += height * np.tanh((score - centre) / width)
+        result = np.array(x, float, order="C")
+        steps = np.array([self.height, self.centre, self.width])
+        soft_steps(float(self.offset), float(self.slope), steps, result[0].copy(), result[0])
         return result
 
     def outputs(self, inputs: int) -> int:

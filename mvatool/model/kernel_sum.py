@@ -30,7 +30,7 @@ class KernelSum(StoredPoints):
 
     def predict(self, x: Array) -> Array:
         sums = np.tile(self.offset, (x.shape[1], 1))
-        add_similarities(self.leaves, self.values, self.degree, self.events(x), sums)
+        add_similarities(self.leaves, self.leaf_values, self.degree, self.events(x), sums)
         return np.ascontiguousarray(sums.T)
 
     def outputs(self, inputs: int) -> int:
@@ -42,8 +42,8 @@ class KernelSum(StoredPoints):
 
 
 def add_similarities(leaves: Array, values: Array, degree: int, events: Array, sums: Array) -> None:
-    """sums[event, row] += the sum of values[row] * K(point, event)."""
-    similarity_sums(leaves, whole_leaves(values), degree, events, np.empty(TILE, np.float32), sums)
+    """sums[event, row] += the sum of values[row] * K(point, event), over whole leaves."""
+    similarity_sums(leaves, values, degree, events, np.empty(TILE, np.float32), sums)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Parzen(StoredPoints):
         return np.vstack([whole_leaves(0.5 / self.width**2), heights]).astype(np.float32)
 
     def predict(self, x: Array) -> Array:
-        events, values = self.events(x), whole_leaves(self.values)
+        events, values = self.events(x), self.leaf_values
         sums = np.zeros((len(events), len(values)))
         tile, shift = np.empty(TILE, np.float32), np.full(len(events), NO_HEIGHT, np.float32)
         parzen_sums(self.leaves, self._shapes, values, events, tile, sums, shift)

@@ -1,6 +1,7 @@
 """Linear and quadratic functions of the inputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,18 +17,27 @@ class Affine(Predictor):
     matrix: Array  # (outputs, inputs) float64
     offset: Array  # (outputs,) float64
 
+    @cached_property
+    def _arrays(self) -> tuple[Array, Array]:
+        """In the one layout for which the kernel is compiled."""
+        return np.require(self.matrix, float, "CW"), np.require(self.offset, float, "CW")
+
     def predict(self, x: Array) -> Array:
         result = np.empty((len(self.offset), x.shape[1]))
-        matrix, offset, x = (
-            np.require(a, float, ["C", "W"]) for a in (self.matrix, self.offset, x)
-        )
-        affine(matrix, offset, x, result)
+        affine(*self._arrays, np.require(x, float, "CW"), result)
         return result
 
     def outputs(self, inputs: int) -> int:
         require_array(self.offset, np.float64, (None,), "offset")
         require_array(self.matrix, np.float64, (len(self.offset), inputs), "matrix")
         return len(self.offset)
+
+
+def sum_of_rows(table: Array) -> Array:
+    """`table.sum(axis=0)`, whose order of adding would depend on the number of events."""
+    total = np.empty((1, table.shape[1]))
+    affine(np.ones((1, len(table))), np.zeros(1), np.require(table, float, "CW"), total)
+    return total.ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +48,11 @@ class Gaussians(Predictor):
     constant: Array  # (Gaussians,) float64
 
     def predict(self, x: Array) -> Array:
-        x = x.astype(float)
-        result = np.repeat(self.constant[:, None], x.shape[1], axis=1)
-        for total, whiten in zip(result, self.whiten, strict=True):
-            for pull in whiten.predict(x):
-                total -= pull * pull / 2
+        x = np.require(x, float, "CW")
+        result = np.empty((len(self.whiten), x.shape[1]))
+        for total, whiten, constant in zip(result, self.whiten, self.constant, strict=True):
+            pulls = whiten.predict(x)
+            total[:] = constant - sum_of_rows(np.square(pulls, out=pulls)) / 2
         return result
 
     def outputs(self, inputs: int) -> int:

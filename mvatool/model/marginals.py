@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mvatool.events import Array
+from mvatool.model.linear import sum_of_rows
 from mvatool.model.predictor import Predictor, require, require_array
 from mvatool.model.transforms import QuantileMap
 
@@ -19,8 +20,9 @@ class Marginals(Predictor):
     def predict(self, x: Array) -> Array:
         result = np.zeros((len(self.curves), x.shape[1]))
         for total, curves, missing in zip(result, self.curves, self.missing, strict=True):
-            for term, constant in zip(curves.predict(x), missing, strict=True):
-                total += np.where(np.isnan(term), constant, term)
+            terms = curves.predict(x)
+            np.copyto(terms, missing[:, None], where=np.isnan(terms))
+            total[:] = sum_of_rows(terms)
         return result
 
     def outputs(self, inputs: int) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mvatool.events import Array
+from mvatool.model.linear import sum_of_rows
 from mvatool.model.predictor import Predictor, require
 
 
@@ -16,8 +17,7 @@ class Mixture(Predictor):
 
     def predict(self, x: Array) -> Array:
         top = x.max(axis=0)
-        # Python's sum adds row by row; NumPy's order would depend on the number of events.
-        log_density = top + np.log(sum(np.exp(x - top)))
+        log_density = top + np.log(sum_of_rows(np.exp(x - top)))
         return np.array([log_density, x.argmax(axis=0)] if self.with_component else [log_density])
 
     def outputs(self, inputs: int) -> int:

@@ -35,7 +35,7 @@ class Neighbours(StoredPoints):
         lower, upper = (
             whole_leaves(edge(self.leaves, axis=2).T, np.inf) for edge in (np.min, np.max)
         )
-        return Index(self.leaves, lower, upper, whole_leaves(self.count), whole_leaves(self.values))
+        return Index(self.leaves, lower, upper, whole_leaves(self.count), self.leaf_values)
 
     def predict(self, x: Array) -> Array:
         events, sums = self.events(x), np.empty((x.shape[1], len(self.values)))

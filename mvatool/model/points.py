@@ -23,6 +23,10 @@ class StoredPoints(Predictor):
     def leaves(self) -> Array:
         return as_leaves(self.points)
 
+    @cached_property
+    def leaf_values(self) -> Array:
+        return whole_leaves(self.values)
+
     def events(self, x: Array) -> Array:
         """The coordinates of `x` as the kernels take them, (events, coordinates)."""
         return np.array(coordinates(self.metric, x).T, order="C")

@@ -21,15 +21,18 @@ class QuantileMap(Predictor):
     values: tuple[Array, ...]  # float64
 
     @cached_property
-    def _tables(self) -> list[tuple[Array, Array, Array]]:
-        return [_search_tables(*curve) for curve in zip(self.knots, self.values, strict=True)]
+    def _tables(self) -> tuple[Array, ...]:
+        """Every map's tables in a row, and where each one's start."""
+        tables = [_search_tables(*curve) for curve in zip(self.knots, self.values, strict=True)]
+        starts = np.cumsum([[0, 0, 0], *([len(table) for table in own] for own in tables)], axis=0)
+        return *map(np.concatenate, zip(*tables, strict=True)), starts
 
     def predict(self, x: Array) -> Array:
+        if x.dtype != np.float32:
+            x = np.clip(x, np.finfo(np.float32).min, np.finfo(np.float32).max)
         result = np.empty(x.shape)
-        for row, tables, mapped in zip(x, self._tables, result, strict=True):
-            if row.dtype != np.float32:
-                row = np.clip(row, np.finfo(np.float32).min, np.finfo(np.float32).max)
-            interpolate(np.require(row, np.float32, ["C", "W"]), *tables, mapped)
+        if len(x):
+            interpolate(np.require(x, np.float32, "CW"), *self._tables, result)
         return result
 
     def outputs(self, inputs: int) -> int:

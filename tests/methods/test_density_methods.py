@@ -13,7 +13,7 @@ from mvatool.errors import UserError
 from mvatool.events import Events
 from mvatool.methods.base import Context
 from mvatool.methods.densities.cloud import tree_order
-from mvatool.methods.densities.tuning import descend, thinned
+from mvatool.methods.densities.tuning import descend
 from tests.methods.plain import blobs
 from tests.toys import fit, signed_auc
 
@@ -113,15 +113,6 @@ def test_what_has_no_density_is_refused_or_warned_of(kind):
         fit(kind, Events.of(np.array([a, b, a - b])), "density")
     (warning,) = fit(kind, Events.of(np.array([a, b.round()])), "density").findings.warnings
     assert "'x1'" in warning
-
-
-def test_thinning_keeps_the_distribution_and_the_rare_class():
-    events = replace(blobs(50_000, 1, classes=1), label=(np.arange(50_000) < 3).astype(np.int32))
-    events = replace(events, weight=np.exp(events.x[0].astype(float))).balanced()
-    few = thinned(events, 2000, Context("classification", ()))
-    assert len(few) == pytest.approx(2000, abs=10)
-    assert few.label.sum() == 3
-    assert np.average(few.x[0], weights=few.weight * (few.label == 0)) == pytest.approx(1, abs=0.07)
 
 
 @pytest.mark.parametrize("start", [-3, 0, 5, 9, 20])

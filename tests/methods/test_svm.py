@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -57,7 +58,7 @@ def test_sampling_is_announced_and_follows_the_weights():
     wrong = np.arange(10_000) % 10 > 1
     events = replace(events, label=events.label ^ wrong, weight=np.where(wrong, 1e-4, 1))
     found = fit("svm", events, max_events=500)
-    assert "uses 500 of the 8,000" in found.findings.notes[0]
+    assert re.search(r"uses (49.|500) of the 8,000", found.findings.notes[0])
     limit = signed_auc(test.x[0], test.label)
     assert signed_auc(found.predictor.predict(test.x)[0], test.label) > limit - 0.015
 

@@ -12,7 +12,7 @@ from mvatool.events import Array
 from mvatool.kernels.kernel_sums import similarity_matrix
 from mvatool.kernels.smo import optimise_pairs
 from mvatool.model.kernel_sum import add_similarities
-from mvatool.model.points import as_leaves
+from mvatool.model.points import as_leaves, whole_leaves
 from mvatool.threads import blocks, map_threads
 
 WORKING_SET = 256
@@ -39,7 +39,7 @@ def solve_dual(
 
     def subtract(which: Array, change: Array) -> None:
         """Take the change of these coefficients out of every event's residual, y - K beta."""
-        leaves, values = as_leaves(events[which].T), -change[None].astype(np.float32)
+        leaves, values = as_leaves(events[which].T), whole_leaves(-change[None].astype(np.float32))
         map_threads(
             lambda rows: add_similarities(
                 leaves, values, degree, events[rows], residual[rows, None]

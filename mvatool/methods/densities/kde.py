@@ -10,13 +10,15 @@ from mvatool.events import Array, Events, effective_count
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.densities.cloud import Cloud
 from mvatool.methods.densities.metric import MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, for_task, loss_of, thinned
+from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, for_task, judged
 from mvatool.methods.densities.units import (
     ShortTails,
     check_has_density,
     linear_metric,
     spike_warnings,
 )
+from mvatool.methods.outputs import both_transformed, outputs_for
+from mvatool.methods.thinning import thinned
 from mvatool.methods.transforms import location_and_scale
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
@@ -89,13 +91,12 @@ def fit(train: Events, validation: Events, options: KdeOptions, context: Context
     if options.metric != "learned":
         linear = linear_metric(options.metric, train, context)
         return _fit_kernels(train, validation, linear, options, context)
-    tails = ShortTails.of(thinned(train, JUDGING_EVENTS, context))
-    both = tails.mapped(train.joined(validation))
-    learned, judging = both.take(slice(len(train))), both.take(slice(len(train), None))
+    tails = ShortTails.of(thinned(train, JUDGING_EVENTS))
+    learned, judging = both_transformed(tails.to_u, train, validation, context.threads)
     in_u = _fit_kernels(
         learned, judging, linear_metric("learned", learned, context), options, context
     )
-    held_out = in_u.held_out + tails.log_slope.predict(validation.x).sum(axis=0)
+    held_out = in_u.held_out + outputs_for(tails.log_slope, validation, context.threads).sum(axis=0)
     return replace(in_u, predictor=tails.in_own_units(in_u.predictor), held_out=held_out)
 
 
@@ -114,7 +115,7 @@ def _fit_kernels(
         return Kernels(cloud, metric, log_jacobian, bandwidth)
 
     adaptive, factor, estimate = _tuned(kernels_on(train), validation, options, context)
-    held_out = predict_in_blocks(for_task(estimate, context), validation.x, context.threads)
+    held_out = outputs_for(for_task(estimate, context), validation, context.threads)
     events = train.joined(validation)
     kernels = kernels_on(events)
     estimate = (kernels.adapted(context.threads) if adaptive else kernels).estimate(factor)
@@ -127,15 +128,12 @@ def _tuned(
     kernels: Kernels, validation: Events, options: KdeOptions, context: Context
 ) -> tuple[bool, float, Parzen]:
     """Whether to adapt, the factor on the bandwidth, and the estimate with those."""
-    judges, optimised = (
-        thinned(validation, JUDGING_EVENTS, context),
-        options.bandwidth == "optimised",
-    )
+    judges, optimised = thinned(validation, JUDGING_EVENTS), options.bandwidth == "optimised"
 
     def trial(adaptive: bool) -> tuple[float, bool, float, Parzen]:
         own = kernels.adapted(context.threads) if adaptive else kernels
         factor, loss = descend(
-            lambda factor: loss_of(own.estimate(factor).predict(judges.x), judges, context),
+            lambda factor: judged(own.estimate(factor), judges, context),
             FACTORS.tolist() if optimised else [1.0],
             RULE,
         )

@@ -8,7 +8,7 @@ from pydantic import Field
 from mvatool.errors import UserError
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Options
-from mvatool.methods.densities.tuning import thinned
+from mvatool.methods.thinning import thinned
 from mvatool.methods.transforms import gauss, standardise
 from mvatool.model.combinations import Chain
 from mvatool.model.linear import Affine
@@ -46,7 +46,7 @@ class MetricOptions(Options):
 
 def fit_metric(kind: Metric, events: Events, context: Context) -> Predictor:
     """The map from the variables to the coordinates."""
-    events = thinned(events, MOST_EVENTS, context)
+    events = thinned(events, MOST_EVENTS)
     widest = (events.x.max(axis=1).astype(float) - events.x.min(axis=1)).max()
     if not widest:
         raise UserError("every variable is constant")

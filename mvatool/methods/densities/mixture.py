@@ -12,12 +12,14 @@ from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.densities.em import Components, improve, seeded
 from mvatool.methods.densities.metric import Metric, MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import descend, for_task, loss_of, sampling_notes, thinned
+from mvatool.methods.densities.tuning import descend, for_task, judged
 from mvatool.methods.densities.units import check_has_density, linear_metric, spike_warnings
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import thinned, thinning_notes
 from mvatool.model.combinations import Chain, Stack
 from mvatool.model.findings import Findings
 from mvatool.model.mixture import Mixture
-from mvatool.model.predictor import Predictor, predict_in_blocks
+from mvatool.model.predictor import Predictor
 from mvatool.threads import map_threads
 
 CHOOSING_EVENTS = 20_000
@@ -75,10 +77,9 @@ class Space:
     log_jacobian: float
     context: Context
 
-    def by_class(self, events: Events, most: int) -> list[Sample]:
-        events = thinned(events, most, self.context)
+    def by_class(self, events: Events) -> list[Sample]:
         classes = (events.take(events.label == k) for k in range(self.context.classes))
-        return [(self.metric.predict(own.x).astype(float), own.weight) for own in classes]
+        return [(outputs_for(self.metric, own, 1), own.weight) for own in classes]
 
     def predictor(self, mixtures: list[Components]) -> Predictor:
         total = Mixture(with_component=self.context.task == "density")
@@ -95,13 +96,14 @@ def fit(train: Events, validation: Events, options: MixtureOptions, context: Con
         space = Space(*linear_metric(kind, train, context), context)
     else:
         space = Space(fit_metric(options.metric, train, context), 0.0, context)
-    few = space.by_class(train, min(CHOOSING_EVENTS, options.max_events))
+    few = space.by_class(thinned(train, min(CHOOSING_EVENTS, options.max_events)))
     search = _search(few, options, density)
     mixtures = _best_of(search, few, validation, space)
-    held_out = predict_in_blocks(space.predictor(mixtures), validation.x, context.threads)
+    held_out = outputs_for(space.predictor(mixtures), validation, context.threads)
 
     events = train.joined(validation)
-    classes = zip(mixtures, space.by_class(events, options.max_events), strict=True)
+    used = thinned(events, options.max_events)
+    classes = zip(mixtures, space.by_class(used), strict=True)
     mixtures = map_threads(
         lambda each: improve(each[0], *each[1], search.floor, search.final_gain),
         classes,
@@ -110,8 +112,7 @@ def fit(train: Events, validation: Events, options: MixtureOptions, context: Con
     numbers: dict[str, Any] = {"components": max(len(each.share) for each in mixtures)}
     if density:
         numbers["shares"] = mixtures[0].share.tolist()
-    notes = sampling_notes(events, options.max_events)
-    findings = Findings(numbers, notes, spike_warnings(events, context))
+    findings = Findings(numbers, thinning_notes(used, events), spike_warnings(events, context))
     return Fit(space.predictor(mixtures), findings, "smooth", ("component",) * density, held_out)
 
 
@@ -135,7 +136,7 @@ def _best_of(
 ) -> list[Components]:
     """Each class's mixture, with the number of components that suits the validation events."""
     context = space.context
-    judges = thinned(validation, CHOOSING_EVENTS, context)
+    judges = thinned(validation, CHOOSING_EVENTS)
 
     @cache
     def mixtures(count: int) -> list[Components]:
@@ -146,8 +147,8 @@ def _best_of(
         return map_threads(one, classes, context.threads)
 
     def loss(count: int) -> float:
-        raw = space.predictor(mixtures(count)).predict(judges.x)
-        return loss_of(raw, judges, context) + search.penalty * count * float(judges.weight.sum())
+        penalty = search.penalty * count * float(judges.weight.sum())
+        return judged(space.predictor(mixtures(count)), judges, context) + penalty
 
     return mixtures(descend(loss, search.counts, 0, search.patience)[0])
 

@@ -11,19 +11,15 @@ from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.densities.dual import Solution, solve_dual
 from mvatool.methods.densities.metric import MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import (
-    JUDGING_EVENTS,
-    descend,
-    loss_of,
-    sampling_notes,
-    thinned,
-)
+from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, judged
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import thinned, thinning_notes
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.kernel_sum import HIGHEST_DEGREE, KernelSum
 from mvatool.model.linear import Affine
 from mvatool.model.points import coordinates
-from mvatool.model.predictor import Predictor, predict_in_blocks
+from mvatool.model.predictor import Predictor
 from mvatool.statistics import mean_and_covariance
 
 COSTS, FIRST_COST = 4.0 ** np.arange(-5, 5), 5
@@ -109,8 +105,9 @@ class Machine:
 
 def fit(train: Events, validation: Events, options: SvmOptions, context: Context) -> Fit:
     machine = _tuned(train, validation, options, context)
-    predictor, solutions = machine.fit(thinned(train, options.max_events, context), context)
-    held_out = predict_in_blocks(predictor, validation.x, context.threads)
+    used = thinned(train, options.max_events)
+    predictor, solutions = machine.fit(used, context)
+    held_out = outputs_for(predictor, validation, context.threads)
     if len(train) + len(validation) <= options.max_events:
         predictor, solutions = machine.fit(train.joined(validation), context, solutions)
 
@@ -118,17 +115,14 @@ def fit(train: Events, validation: Events, options: SvmOptions, context: Context
     numbers = {"C": machine.cost, "width": machine.width, "support_vectors": support}
     warning = "The solver stopped short of its tolerance. A smaller `C` converges sooner."
     warnings = () if all(solution.converged for solution in solutions) else (warning,)
-    findings = Findings(numbers, sampling_notes(train, options.max_events), warnings)
+    findings = Findings(numbers, thinning_notes(used, train), warnings)
     return Fit(predictor, findings, "smooth", held_out=held_out)
 
 
 def _tuned(train: Events, validation: Events, options: SvmOptions, context: Context) -> Machine:
     """C and the width, each in turn, from quick fits to a few of the events."""
     metric = fit_metric(options.metric, train, context)
-    few, judges = (
-        thinned(train, TUNING_EVENTS, context),
-        thinned(validation, JUDGING_EVENTS, context),
-    )
+    few, judges = thinned(train, TUNING_EVENTS), thinned(validation, JUDGING_EVENTS)
     spread = np.sqrt(np.trace(mean_and_covariance(few.with_x(coordinates(metric, few.x)))[1])) or 1
     degree = {"gaussian": 0, "linear": 1, "polynomial": options.degree}[options.kernel]
     costs = [options.C] if options.C else COSTS.tolist()
@@ -137,7 +131,7 @@ def _tuned(train: Events, validation: Events, options: SvmOptions, context: Cont
 
     @cache
     def loss_of_machine(machine: Machine) -> float:
-        return loss_of(machine.fit(few, context)[0].predict(judges.x), judges, context)
+        return judged(machine.fit(few, context)[0], judges, context)
 
     def loss(cost: float, width: float) -> float:
         return loss_of_machine(Machine(metric, degree, cost, width, TUNING_TOLERANCE))

@@ -1,7 +1,6 @@
 """Choose a method's own width or size on the validation events."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.optimize import minimize_scalar
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context
 from mvatool.methods.gaussian import signal_minus_background
+from mvatool.methods.outputs import outputs_for
 from mvatool.model.combinations import Chain
 from mvatool.model.predictor import Predictor
 
@@ -22,28 +22,8 @@ LEAST_GAIN = 0.25
 PLATEAU = 3.0
 
 
-def thinned(events: Events, most: int, context: Context) -> Events:
-    """At most about `most` events that stand for all, with heavy ones more likely to be kept."""
-    if len(events) <= most:
-        return events
-    chance = events.weight * (most / events.weight.sum())
-    for _ in range(8):  # What the certain ones cannot use goes to the others.
-        chance = np.minimum(chance * (most / chance.sum()), 1)
-    # Systematic sampling through a shuffled list of each class, so that none is left empty.
-    order = context.rng().permutation(len(events))
-    order = order[np.argsort(events.label[order], kind="stable")]
-    drawn = np.diff(np.floor(np.cumsum(chance[order]) + 0.5), prepend=0) > 0
-    kept = np.sort(order[drawn])
-    return replace(events, weight=events.weight / chance).take(kept).balanced()
-
-
-def sampling_notes(events: Events, most: int) -> tuple[str, ...]:
-    """What to tell the user of a fit to `thinned` events."""
-    note = (
-        f"Approximation: the fit uses {most:,} of the {len(events):,} training events, drawn by "
-        "weight. Raise `max_events` to use more."
-    )
-    return (note,) if len(events) > most else ()
+def judged(predictor: Predictor, judges: Events, context: Context) -> float:
+    return loss_of(outputs_for(predictor, judges, context.threads), judges, context)
 
 
 def loss_of(raw: Array, events: Events, context: Context) -> float:

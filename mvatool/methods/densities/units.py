@@ -9,6 +9,7 @@ from mvatool.events import Array, Events
 from mvatool.methods.base import Context
 from mvatool.methods.densities.metric import Metric, fit_metric
 from mvatool.methods.gaussian import whitening
+from mvatool.methods.thinning import thinned
 from mvatool.methods.transforms import decorrelate, location_and_scale, standardise
 from mvatool.model.combinations import Chain, Stack
 from mvatool.model.linear import Affine
@@ -22,6 +23,7 @@ U = 30 * np.linspace(-1, 1, 601) * np.abs(np.linspace(-1, 1, 601))
 LEAST_GAIN = 0.1
 # A value that holds this share of the events, and at least this many, is a spike.
 SPIKE_SHARE, SPIKE_EVENTS = 0.02, 10
+SPIKE_SAMPLE = 50_000
 
 
 def check_has_density(events: Events, context: Context) -> None:
@@ -55,9 +57,6 @@ class ShortTails:
         log_slopes = tuple(-np.log(scale * np.cosh(U)) for _, scale in shapes)
         return cls(QuantileMap(knots, (U,) * len(knots)), QuantileMap(knots, log_slopes))
 
-    def mapped(self, events: Events) -> Events:
-        return events.with_x(self.to_u.predict(events.x))
-
     def in_own_units(self, log_density: Predictor) -> Predictor:
         """The log density of x, from that of u."""
         terms = Stack((Chain.of(self.to_u, log_density), self.log_slope))
@@ -85,6 +84,7 @@ def _most_gaussian(values: Array, weight: Array) -> tuple[float, float]:
 def spike_warnings(events: Events, context: Context) -> tuple[str, ...]:
     if context.task != "density":
         return ()
+    events = thinned(events, SPIKE_SAMPLE)
     least = max(SPIKE_SHARE * len(events), SPIKE_EVENTS)
     return tuple(
         f"Many events share one value of '{variable.name}'. The density there is finite only "

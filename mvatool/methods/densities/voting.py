@@ -10,13 +10,15 @@ from mvatool.events import Events
 from mvatool.methods.base import Context, Fit
 from mvatool.methods.densities.cloud import Cloud
 from mvatool.methods.densities.metric import MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, for_task, loss_of, thinned
+from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, for_task, judged
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import thinned
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.linear import Affine
 from mvatool.model.neighbours import Neighbours
 from mvatool.model.points import LARGEST_COORDINATE
-from mvatool.model.predictor import Predictor, predict_in_blocks
+from mvatool.model.predictor import Predictor
 
 MOST_POINTS = 50_000
 # Just short of 1, so that the events at the very edge of the volume still count.
@@ -74,13 +76,13 @@ def fit_votes(
 
     (votes, cloud), size = stored(train), volume.size
     if size is None:
-        judges = thinned(validation, JUDGING_EVENTS, context)
+        judges = thinned(validation, JUDGING_EVENTS)
         size, _ = descend(
-            lambda size: loss_of(sized(votes, size).predict(judges.x), judges, context),
+            lambda size: judged(sized(votes, size), judges, context),
             *_ladder(cloud, volume),
         )
     before = for_task(sized(votes, size), context)
-    held_out = predict_in_blocks(before, validation.x, context.threads)
+    held_out = outputs_for(before, validation, context.threads)
     votes, cloud = stored(train.joined(validation))
     numbers = {volume.name: size, "coordinates": len(cloud.points)}
     predictor = for_task(sized(votes, size), context)
