@@ -4,6 +4,7 @@ uproot's own iteration decompresses a basket again for each chunk that it reache
 needs boundaries common to all branches, which may lie gigabytes apart. Here chunks share baskets.
 """
 
+import struct
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,7 @@ _OPTIONS = {"ak_add_doc": False}
 # ROOT compresses a basket in blocks of at most this size, each behind a header of its own.
 BLOCK_BYTES, BLOCK_HEADER_BYTES = 0xFFFFFF, 9
 LONGEST_KEY = 1 << 15
+KEY_SIZES = struct.Struct(">i2xi4xh")  # TKey's fNbytes, fObjlen and fKeylen
 
 
 class Extent(NamedTuple):
@@ -34,6 +36,22 @@ class Extent(NamedTuple):
     place: tuple[int, int] | None  # in the file; None for a basket within the tree's description
     is_block: bool = False
     unpacked: int = 0  # the size that a block decompresses to, if it is compressed
+
+
+class Key(NamedTuple):
+    """The sizes at a basket's start. uproot takes as long over them as over a small basket."""
+
+    length: int
+    stored: int  # of what follows it
+    unpacked: int
+
+    @classmethod
+    def of(cls, chunk: Any, bytes_of_values: int) -> "Key":
+        data = chunk.raw_data
+        whole, unpacked, length = KEY_SIZES.unpack_from(data)
+        (last,) = struct.unpack_from(">i", data, length - 5)  # fLast, which a flag follows
+        _check_length(last - length, bytes_of_values, "bytes")
+        return cls(length, whole - length, unpacked)
 
 
 class Part:
@@ -97,7 +115,13 @@ class BranchReader:
             return self._joined(parts, entries)
 
     def decode(self, part: Part) -> Any:
-        basket, branch = self._basket(part.extent.basket, part.bytes), self.branch
+        branch, number, chunk = self.branch, part.extent.basket, part.bytes
+        if chunk is None:
+            basket = branch.basket(number)
+        else:
+            cursor, context = uproot.Cursor(chunk.start), {"basket_num": number}
+            model = uproot.models.TBasket.Model_TBasket
+            basket = model.read(chunk, cursor, context, branch.file, branch.file, branch)
         values = self.interpretation.basket_array(
             basket.data,
             basket.byte_offsets,
@@ -110,13 +134,6 @@ class BranchReader:
         )
         _check_length(len(values), len(part.span), "entries")
         return values
-
-    def _basket(self, number: int, chunk: Any, with_data: bool = True) -> Any:
-        if chunk is None:
-            return self.branch.basket(number)
-        context, file = {"basket_num": number, "read_basket": with_data}, self.branch.file
-        model = uproot.models.TBasket.Model_TBasket
-        return model.read(chunk, uproot.Cursor(chunk.start), context, file, file, self.branch)
 
     def _joined(self, parts: Sequence[Part], entries: range) -> Any:
         if not parts and self._library.name == "np":
@@ -156,13 +173,12 @@ class PlainReader(BranchReader):
             yield basket, size
             return
         (start, end), source = basket.place, self.branch.file.source
-        key = self._basket(basket.basket, source.chunk(start, min(end, start + LONGEST_KEY)), False)
-        _check_length(key.border, size, "bytes")
-        start += key.member("fKeylen")
+        key = Key.of(source.chunk(start, min(end, start + LONGEST_KEY)), size)
+        start += key.length
         while size:
             held = stored = min(size, BLOCK_BYTES)
             unpacked = 0
-            if key.compressed_bytes != key.uncompressed_bytes:
+            if key.stored != key.unpacked:
                 header = bytes(source.chunk(start, start + BLOCK_HEADER_BYTES).raw_data)
                 stored = BLOCK_HEADER_BYTES + int.from_bytes(header[3:6], "little")
                 unpacked = int.from_bytes(header[6:], "little")
@@ -173,15 +189,15 @@ class PlainReader(BranchReader):
             start, size = start + stored, size - held
 
     def decode(self, part: Part) -> Any:
-        extent, chunk = part.extent, part.bytes
-        if extent.unpacked:
-            cursor, stored = uproot.Cursor(chunk.start), chunk.stop - chunk.start
-            chunk = uproot.compression.decompress(chunk, cursor, {}, stored, extent.unpacked)
-        if extent.is_block:
-            data = chunk.raw_data[: len(part.span)]
+        extent, chunk, size = part.extent, part.bytes, len(part.span)
+        if chunk is None:
+            data = self.branch.basket(extent.basket).data
+        elif extent.is_block:
+            data = _contents(chunk, 0, extent.unpacked)[:size]
         else:
-            data = self._basket(extent.basket, chunk).data
-        _check_length(len(data), len(part.span), "bytes")
+            key = Key.of(chunk, size)
+            data = _contents(chunk, key.length, key.unpacked * (key.stored != key.unpacked))[:size]
+        _check_length(len(data), size, "bytes")
         return data
 
     def _joined(self, parts: Sequence[Part], entries: range) -> Any:
@@ -205,6 +221,14 @@ def request(file: Any, parts: Sequence[Part]) -> None:
     by_start = {chunk.start: chunk for chunk in chunks}  # merging requests reorders them
     for part, (start, _) in places.items():
         part.bytes = by_start[start]
+
+
+def _contents(chunk: Any, skip: int, unpacked: int) -> Any:
+    """What follows the first `skip` bytes; decompressed, unless `unpacked` is 0."""
+    if not unpacked:
+        return chunk.raw_data[skip:]
+    cursor, stored = uproot.Cursor(chunk.start + skip), chunk.stop - chunk.start - skip
+    return uproot.compression.decompress(chunk, cursor, {}, stored, unpacked).raw_data
 
 
 def _check_length(found: int, declared: int, unit: str) -> None:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cache
 from typing import NamedTuple
 
 from mvatool.errors import UserError
@@ -139,16 +138,9 @@ def _candidate(
 
 
 def _separator(line: str) -> str:
-    # Only the possible separators outside quotes, and a space for a table of one column.
-    marks = set(re.sub(r'"[^"]*"', "", line)) & set(SEPARATORS)
-    return _sniffed("".join(sorted(marks | {" "})))
-
-
-@cache
-def _sniffed(marks: str) -> str:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    return sniffer.sniff(marks, SEPARATORS).delimiter
+    """The first of them that stands outside quotes; a space for a table of one column."""
+    unquoted = re.sub(r'"[^"]*"', "", line)
+    return next((mark for mark in SEPARATORS if mark in unquoted), " ")
 
 
 def _leaf_list(text: str, separator: str, first_row: int) -> Layout:

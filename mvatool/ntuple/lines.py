@@ -16,7 +16,7 @@ from mvatool.ntuple.source import BadFileError, blaming_the_file
 
 HEAD_BYTES = 1 << 18
 LONGEST_ROW, LONGEST_CELL = 1 << 20, 1 << 16
-BYTES_IN_CACHE = 1 << 17
+BYTES_IN_CACHE = 1 << 18
 
 
 def first_lines(path: str) -> list[str]:
@@ -57,15 +57,14 @@ def whole_lines(path: str, size: int) -> Generator[bytes, None, None]:
 
 def survey_lines(text: bytes) -> tuple[int, bool]:
     """The number of line ends, and whether every line starts as a number does."""
-    codes, lines = np.frombuffer(text, np.uint8), text.endswith(b"\n") + 0
-    plain = text[:1] in b"-.0123456789"
+    codes, lines, plain = np.frombuffer(text, np.uint8), 0, text[:1] in b"-.0123456789"
     for start in range(0, len(codes) - 1, BYTES_IN_CACHE):
         part = codes[start : start + BYTES_IN_CACHE + 1]
-        ends = part[:-1] == ord("\n")
-        lines += int(np.count_nonzero(ends))
+        firsts = part[1:].take((part[:-1] == ord("\n")).nonzero()[0])
+        lines += len(firsts)
         # In ASCII, - . / and the digits are consecutive.
-        plain = plain and not (ends & (part[1:] - ord("-") > ord("9") - ord("-"))).any()
-    return lines, plain
+        plain = plain and bool((firsts - ord("-")).max(initial=0) <= ord("9") - ord("-"))
+    return lines + text.endswith(b"\n"), plain
 
 
 def has_rows(text: bytes, count: int) -> bool:

@@ -1,9 +1,12 @@
 """Read an RNTuple."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from mvatool.ntuple.columns import Rows, from_awkward
@@ -18,6 +21,7 @@ from mvatool.ntuple.source import (
 )
 
 GUESSED_BYTES_PER_FIELD = 8
+VECTOR = re.compile(r"(?:std::vector|ROOT::VecOps::RVec|ROOT::RVec)<(.+)>")
 NUMBERS = {"float": "float32", "double": "float64", "bool": "bool"} | {
     f"std::{sign}int{bits}_t": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -47,37 +51,61 @@ class RNTuple(Ntuple):
 
     def _parts(self, name: str, entries: range) -> Iterator[tuple[int, dict[str, Any]]]:
         with blaming_the_file(f"the field '{name}'"):
-            column = self._plain_column(name) if entries else None
-            parts = (
-                self._clusters(name, entries) if column is None else self._pages(column, entries)
-            )
-            yield from ((len(values), {name: values}) for values in parts)
+            yield from ((len(values), {name: values}) for values in self._values(name, entries))
 
-    def _clusters(self, name: str, entries: range) -> Iterator[Any]:
-        """uproot decodes whole clusters, however few entries it is asked for."""
-        edges = (cluster.num_first_entry for cluster in self._ntuple.cluster_summaries)
-        starts = [entries.start, *(edge for edge in edges if entries.start < edge < entries.stop)]
-        for start, stop in zip(starts, [*starts[1:], entries.stop], strict=True):
-            yield from_awkward(self._fields[name].array(entry_start=start, entry_stop=stop))
+    def _values(self, name: str, entries: range) -> Iterator[Any]:
+        """Numbers and lists of them come a page at a time, which is a megabyte at most.
 
-    def _plain_column(self, name: str) -> Any:
-        """The column of a field that has one number per entry, stored in its own type."""
+        The rest is uproot's, which decodes whole clusters however few entries it is asked for.
+        """
+        field, columns = self._fields[name], self._simple_columns(name)
+        if not entries:
+            yield from_awkward(field.array(entry_start=entries.start, entry_stop=entries.start))
+        for cluster, summary in enumerate(self._ntuple.cluster_summaries):
+            first = summary.num_first_entry
+            start, stop = max(entries.start, first), min(entries.stop, first + summary.num_entries)
+            if start >= stop:
+                continue
+            if not columns:
+                yield from_awkward(field.array(entry_start=start, entry_stop=stop))
+            elif len(columns) == 1:
+                yield from self._pages(columns[0], cluster, range(start - first, stop - first))
+            else:
+                yield from self._lists(columns, cluster, range(start - first, stop - first))
+
+    def _simple_columns(self, name: str) -> list[Any]:
+        """That of a field of numbers, or the lists' ends and the numbers for a vector of them."""
         field = self._fields[name]
-        own = [c for c in self._ntuple.column_records if c.field_id == field.field_id]
-        if "." in name or len(own) != 1 or own[0].first_element_index:
-            return None
-        column = self._ntuple.get_field_metadata(own[0].idx)
-        return column if NUMBERS.get(field.typename) == column.dtype.name else None
+        owners, number_type = [field.field_id], field.typename
+        if vector := VECTOR.fullmatch(field.typename):
+            records = enumerate(self._ntuple.field_records)
+            owners += [k for k, child in records if child.parent_field_id == field.field_id != k]
+            number_type = vector[1]
+        own = [c for owner in owners for c in self._ntuple.column_records if c.field_id == owner]
+        if "." in name or len(own) != 1 + bool(vector) or any(c.first_element_index for c in own):
+            return []
+        columns = [self._ntuple.get_field_metadata(column.idx) for column in own]
+        return columns if NUMBERS.get(number_type) == columns[-1].dtype.name else []
 
-    def _pages(self, column: Any, entries: range) -> Iterator[Any]:
-        """A page is a megabyte at most, where the clusters of a few dozen fields take hundreds."""
+    def _lists(self, columns: list[Any], cluster: int, rows: range) -> Iterator[Any]:
+        ends, numbers = columns
+        before = self._pages(ends, cluster, range(rows.start - 1, rows.start))
+        start = int(next(before)[0]) if rows.start else 0
+        pages = chain(
+            [np.empty(0, numbers.dtype)], self._pages(numbers, cluster, range(start, 2**62))
+        )
+        content = Rows((len(page), {"": page}) for page in pages)
+        for page in self._pages(ends, cluster, rows):
+            counts, start = np.diff(page.astype(np.int64), prepend=start), int(page[-1])
+            yield ak.unflatten(content.take(int(counts.sum()))[1][""], counts)
+
+    def _pages(self, column: Any, cluster: int, elements: range) -> Iterator[Any]:
         start = 0
-        for cluster, columns in enumerate(self._ntuple.page_link_list):
-            for number, page in enumerate(columns[column.ncol].pages):
-                stop = start + page.num_elements
-                if start < entries.stop and stop > entries.start:
-                    values = np.empty(page.num_elements, column.dtype)
-                    self._ntuple.read_page(values, cluster, column.ncol, number, column)
-                    self._ntuple.post_process(values, column)
-                    yield values[max(entries.start - start, 0) : entries.stop - start]
-                start = stop
+        for number, page in enumerate(self._ntuple.page_link_list[cluster][column.ncol].pages):
+            stop = start + page.num_elements
+            if max(start, elements.start) < min(stop, elements.stop):
+                values = np.empty(page.num_elements, column.dtype)
+                self._ntuple.read_page(values, cluster, column.ncol, number, column)
+                self._ntuple.post_process(values, column)
+                yield values[max(elements.start - start, 0) : elements.stop - start]
+            start = stop

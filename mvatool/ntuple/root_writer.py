@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import IO, Any
 
 import awkward as ak
+import deflate
 import numpy as np
 import uproot
 
 from mvatool.errors import UserError
-from mvatool.ntuple.columns import is_text, type_of
+from mvatool.ntuple.columns import is_text, numbers_in, type_of
 from mvatool.ntuple.rootfile import open_root_file
 from mvatool.ntuple.source import blaming_the_file
 from mvatool.ntuple.writing import PROVENANCE_KEY, Writer
@@ -18,6 +19,7 @@ from mvatool.ntuple.writing import PROVENANCE_KEY, Writer
 uproot.ZLIB.library = "deflate"
 
 ROOM_FOR_TEXT = 1024
+TRIAL_ROWS = 4096
 WRITABLE = re.compile(r"text|(var \* )?(\d+ \* )*(bool|u?int\d+|float32|float64)")
 
 
@@ -74,14 +76,22 @@ class RootWriter(Writer):
         }
         tree = self._top().mktree(name, types, counter_name=counted.__getitem__)
         for branch, values in columns.items():
-            if isinstance(values, np.ndarray) and values.dtype == np.float64:
-                tree[branch].compression = None  # scores hardly shrink, and it would take long
+            if not _is_worth_compressing(values):
+                tree[branch].compression = None
         given = {c: columns[c].dtype for c in counted.values() if c in columns}
         retyped = {counter: dtype for counter, dtype in given.items() if dtype != np.int32}
         texts = [branch for branch, values in columns.items() if type_of(values) == "string"]
         if retyped or texts:
             _amend_leaves(tree, retyped, texts)
         return tree
+
+
+def _is_worth_compressing(values: Any) -> bool:
+    """Scores and measurements shrink by a tenth, which takes ten times as long as writing them."""
+    numbers = numbers_in(values[:TRIAL_ROWS])
+    if numbers is None or numbers.dtype.kind != "f":
+        return True
+    return len(deflate.zlib_compress(numbers.tobytes(), 1)) < 0.75 * numbers.nbytes
 
 
 def _storable(values: Any) -> Any:

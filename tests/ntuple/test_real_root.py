@@ -5,6 +5,7 @@ import json
 import awkward as ak
 import numpy as np
 import pytest
+import uproot
 
 from mvatool.errors import UserError
 from mvatool.ntuple import (
@@ -73,6 +74,18 @@ void make() {
     *writer->GetModel().GetDefaultEntry().GetPtr<float>("coarse") = 2;
     *maybe = 1.5; *n = 8; writer->Fill();
   }
+  {
+    auto model = ROOT::RNTupleModel::Create();
+    auto v = model->MakeField<std::vector<int>>("v");
+    auto bits = model->MakeField<ROOT::RVec<bool>>("bits");
+    ROOT::RNTupleWriteOptions options;
+    options.SetInitialUnzippedPageSize(64); options.SetMaxUnzippedPageSize(512);
+    auto writer = ROOT::RNTupleWriter::Recreate(std::move(model), "n", "pages.root", options);
+    for (int k = 0; k < 3000; k++) {
+      v->assign(k < 1000 ? 0 : k % 4, -k); *bits = ROOT::RVec<bool>(k % 3, k % 2); writer->Fill();
+      if (k == 700 || k == 2000) writer->CommitCluster();
+    }
+  }
   counting("shrunk.root", 1000)->Write();
   auto kept = gFile;
   TH1D large("large", "", 100000, 0, 1); large.FillRandom("gaus", 100000); large.SetDirectory(0);
@@ -128,6 +141,15 @@ def test_rntuple_fields(made):
     columns = as_lists(read(made / "fields.root"))
     assert str(columns.pop("maybe")) == "[nan, 1.5]"
     assert columns == {"name": ["s", "s"], "pair": [[1, 2]] * 2, "n": [-7, 8], "coarse": [0, 2]}
+
+
+@pytest.mark.parametrize("entries", [range(3000), range(1234, 2345), range(2001, 2002)])
+def test_rntuple_lists_across_pages_and_clusters(made, monkeypatch, entries):
+    monkeypatch.delattr(uproot.models.RNTuple.RField, "array")  # which decodes whole clusters
+    assert as_lists(read(made / "pages.root", entries=entries)) == {
+        "v": [[-k] * (0 if k < 1000 else k % 4) for k in entries],
+        "bits": [[k % 2 == 1] * (k % 3) for k in entries],
+    }
 
 
 def test_a_labelled_bin(made):

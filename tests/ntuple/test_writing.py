@@ -140,3 +140,12 @@ def test_branch_names():
     names = ["pt", "log_x_over_y", "Jet_pt_0", "a_minus_b", "_2_times", "variable"]
     assert [branch_name(text) for text in texts] == names
     assert branch_name("pt", {"pt", "pt_2"}) == "pt_3"
+
+
+def test_floats_are_compressed_only_if_they_shrink(tmp_path):
+    measured = np.random.default_rng(0).random(5000, np.float32)
+    with open_writer(tmp_path / "a.root", {}) as writer:
+        writer.write({"measured": measured, "coarse": measured.round(1)})
+    with uproot.open(tmp_path / "a.root") as file:
+        assert file["mva/measured"].compression_ratio == 1
+        assert file["mva/coarse"].compression_ratio > 2
