@@ -10,6 +10,7 @@ from mvatool.formula.guarding import presence
 from mvatool.formula.names import (
     branches_needed,
     check_definitions,
+    is_defined,
     names_in,
     replacements_used,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "check_definitions",
     "check_syntax",
     "expand",
+    "is_defined",
     "names_in",
     "presence",
     "replacements_used",

@@ -115,6 +115,12 @@ def check_definitions(definitions: Definitions) -> None:
         resolver.resolve(f"`{name}`")
 
 
+def is_defined(name: str, definitions: Definitions) -> bool:
+    """Whether it is a define, or a defined collection, its count or one of its arrays."""
+    is_of_objects = any(name == each or _belongs(name, each) for each in definitions.objects)
+    return name in definitions.define or is_of_objects
+
+
 def replacements_used(expressions: Iterable[str], definitions: Definitions) -> set[str]:
     """The keys of `definitions.replace` that have an effect on any of the expressions."""
     resolver = Resolver(definitions, definitions.replace)

@@ -3,6 +3,7 @@
 This is the only part of `apply` that loads the job's schema, and it is imported only when needed.
 """
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -17,9 +18,11 @@ from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.model.scorer import Evaluation
 from mvatool.model.views import View, per_entry
-from mvatool.ntuple import Source
+from mvatool.ntuple import Source, expand_paths
 from mvatool.workflows.applying.request import Request
 from mvatool.workflows.training.selection import Selection, refuse_idle_variations
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Analysis:
             return cls(job, {each: job.variations[each].replace for each in varied}, {})
         if name not in job.samples:
             raise UserError(f"the job has no sample '{name}'. {suggest(name, job.samples)}")
+        _check_membership(job, name, paths)
         nominal = Selection(job, name)
         if request.skip_bad_files and isinstance(nominal.sample.sum_weights, str):
             raise UserError(
@@ -109,13 +113,35 @@ class Analysis:
         return columns
 
 
+def _files_of(job: Job, name: str) -> set[str]:
+    """Those of a sample's files that are on this machine, or remote."""
+    found: set[str] = set()
+    for pattern in job.samples[name].files:
+        with suppress(UserError):
+            found.update(map(os.path.realpath, expand_paths([pattern], job.folder)))
+    return found
+
+
+def _check_membership(job: Job, name: str, paths: list[str]) -> None:
+    """Another sample's file would get this one's cuts and cross section."""
+    own = _files_of(job, name)
+    if not (strangers := [path for path in paths if os.path.realpath(path) not in own]):
+        return
+    own_names = set(map(os.path.basename, own))
+    for other in job.samples:
+        files = _files_of(job, other)
+        # A batch job may have been given a copy, which only its name identifies.
+        names = set(map(os.path.basename, files)) - own_names if own else set()
+        for path in strangers:
+            if os.path.realpath(path) in files or os.path.basename(path) in names:
+                raise UserError(f"'{path}' is a file of the sample '{other}', not of '{name}'")
+    log.warning("the job does not list %s; it gets the weights of '%s'", strangers[0], name)
+
+
 def _are_data(job: Job, paths: list[str]) -> bool:
     """Whether the inputs are files of the job's data, which is never varied."""
-    data: set[str] = set()
-    for name, sample in job.samples.items():
-        if sample.role == "data" and job.variations:
-            with suppress(UserError):  # The job's files need not be on this machine.
-                data |= {os.path.realpath(source.path) for source in Selection(job, name).sources}
+    samples = [name for name, each in job.samples.items() if each.role == "data" and job.variations]
+    data = {path for name in samples for path in _files_of(job, name)}
     found = {os.path.realpath(path) in data for path in paths}
     if len(found) > 1:
         raise UserError("the inputs mix data, which is not varied, with simulation: run them apart")

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mvatool.errors import UserError
 from mvatool.files import is_url
-from mvatool.formula import names_in
+from mvatool.formula import is_defined, names_in
 from mvatool.model.marks import training_input
 from mvatool.model.scorer import Plan, Scorer, refuse_repeated
 from mvatool.ntuple import Chunk, Ntuple, Source, open_ntuple
@@ -114,11 +116,24 @@ class Scoring:
     def open(self, source: Source, output: Path) -> Iterator["Reader"]:
         """Open an input, and check that it has all that is needed."""
         with open_ntuple(source, self.expected) as ntuple:
-            kept = ntuple.copyable(self.keep, output) if self.keep else []
+            self._refuse_keeping_definitions(ntuple)
+            kept = ntuple.copyable(self.keep, output)
             plan = self._plan(ntuple)
             counters = self._counters | ntuple.counters(kept)
             refuse_repeated([*dict.fromkeys([*kept, *counters.values()]), *self.columns])
             yield Reader(self, source.path, ntuple, plan, kept, counters)
+
+    def _refuse_keeping_definitions(self, ntuple: Ntuple) -> None:
+        """They have no type of their own: an integer would be floating point in some chunks."""
+        readings = [model.definitions for model in self.scorer.models]
+        readings += [view.definitions for view, _ in self.analysis.needs] if self.analysis else []
+        for pattern, definitions in product(self.keep, readings):
+            if is_defined(pattern, definitions) and pattern not in ntuple.branches:
+                raise UserError(
+                    f"--keep copies branches, but '{pattern}' comes from the job's `define` or "
+                    "`objects` and is not in the file. Keep the branches that it is made from; "
+                    "`train` writes it to scores.root if it is a variable or a spectator"
+                )
 
     def _plan(self, ntuple: Ntuple) -> Plan:
         """Files mostly have the same branches as the one before."""

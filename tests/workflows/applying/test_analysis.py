@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import awkward as ak
@@ -104,6 +105,18 @@ def test_data_is_neither_varied_nor_weighted(events):
     assert list(run("nGood", tree="Events")) == ["m", "m__jesUp", "m__same", "m__heavy"]
 
 
+def test_a_copy_of_a_file_is_known_by_its_name(events, caplog):
+    os.mkdir("scratch")
+    for name in ("mc.root", "data.root"):
+        shutil.copy(name, "scratch")
+    assert run("nGood", sample="signal", inputs=["scratch/mc.root"]) == run(
+        "nGood", sample="signal"
+    )
+    assert caplog.text.count("the job does not list") == 1
+    with pytest.raises(UserError, match="of the sample 'data'"):
+        run("nGood", sample="signal", inputs=["scratch/data.root"])
+
+
 def test_resume_notices_another_normalisation(events):
     first = run("nGood", sample="signal")["weight"]
     written = os.stat("out.root").st_mtime_ns
@@ -119,6 +132,10 @@ def test_resume_notices_another_normalisation(events):
         ({"sample": "signl"}, "Did you mean 'signal'"),
         ({"sample": "signal", "skip_bad_files": True}, "too low"),
         ({"sample": "signal", "names": ["weight"]}, "two columns"),
+        ({"sample": "signal", "inputs": ["mc.root", "data.root"]}, "of the sample 'data'"),
+        ({"sample": "background"}, "of the sample 'signal'"),
+        ({"sample": "signal", "keep": ["Good_*"]}, "is not in the file"),
+        ({"tree": "Events", "keep": ["nGood"]}, "is not in the file"),
         ({"inputs": ["mc.root", "data.root"]}, "mix data"),
         (
             {"job": JOB | {"variations": {"up": {"replace": {"Jet_pT": "2"}}}}},
