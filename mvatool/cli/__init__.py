@@ -59,7 +59,8 @@ def main(quiet: bool) -> None:
     """
     # BLAS only ever runs on one thread; this keeps it from starting one per core of a batch node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Taking numba's and uproot's objects apart at the end would only cost time.
+    # Searching numba's and uproot's objects for garbage takes a quarter of a short run.
+    gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, _terminate)
     log = logging.getLogger("mvatool")
