@@ -2,11 +2,13 @@
 
 In Python, on synthetic events with 28 variables. All tools grow the same number of trees with 255
 bins and learning rate 0.1, and the times include binning. The peer is the fastest of XGBoost,
-LightGBM (plain and quantised) and CatBoost. mvatool fits 90% of the million events and follows its
-loss on the rest; on 10,000 events it fits 80%, and then again all of them.
+LightGBM (plain and quantised) and CatBoost. mvatool has LightGBM's settings: every cut, no `l2` and
+20 events in a leaf. It fits 90% of the million events and follows its loss on the rest; on 10,000
+events it fits 80%, and then again all of them.
 """
 
 import itertools
+from functools import partial
 
 import catboost
 import lightgbm
@@ -14,7 +16,7 @@ import numpy as np
 import xgboost
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import Row, seconds, synthetic
+from benchmarks.harness import Row, seconds, synthetic, two_thread_row
 from mvatool.events import Events
 from tests.toys import fit
 
@@ -83,24 +85,19 @@ def compare(x, label, depth, test_x, test_label):
     def auc(score):
         return roc_auc_score(test_label == 0, score)
 
-    def against(names, threads):
-        trainers = peers(x, label, 100, depth, threads)
-        times = {name: seconds(trainers[name], 1 if large else 5) for name in names or trainers}
-        own, forest = seconds(
-            lambda: ours(x, label, threads, trees=100, depth=depth), 2 if large else 5
-        )
-        ranked = sorted(times, key=lambda name: times[name][0])
-        aucs = [auc(score(test_x.T)) for _, score in times.values()]
-        check = (
-            f"AUC {auc(forest.predict(test_x)[0]):.4f}; peers {min(aucs):.4f} to {max(aucs):.4f}"
-        )
-        work = f"100 trees of depth {depth}, {len(label):,} events, threads: {threads}"
-        return Row(work, own, ranked[0], times[ranked[0]][0], 2 if large else 1, check), ranked
+    def train(threads):
+        return ours(x, label, threads, trees=100, depth=depth, cuts=255, l2=0, min_leaf=20)
 
     large = len(label) > 10_000
-    one, ranked = against(None, 1)
-    yield one
+    work, ranked = f"100 trees of depth {depth}, {len(label):,} events", None
+    for threads in (1, 2) if large else (1,):
+        trainers = peers(x, label, 100, depth, threads)
+        # Only the two fastest on one thread are tried on two.
+        times = {name: seconds(trainers[name], 1 if large else 5) for name in ranked or trainers}
+        ranked = sorted(times, key=lambda name: times[name][0])[:2]
+        theirs, score = times[ranked[0]]
+        own, forest = seconds(partial(train, threads), 2 if large else 5)
+        check = f"AUC {auc(forest.predict(test_x)[0]):.4f} and {auc(score(test_x.T)):.4f}"
+        yield Row(f"{work}, threads: {threads}", own, ranked[0], theirs, 2 if large else 1, check)
     if large:
-        two, _ = against(ranked[:2], 2)
-        yield two
-        yield Row(two.work, two.ours, "mvatool on one", one.ours, 1.7)
+        yield two_thread_row(work, partial(train, 1), partial(train, 2), repeats=2)

@@ -1,6 +1,7 @@
 """What the benchmarks share. Each bench_NAME.py has a docstring, which becomes the text of its
 section in docs/performance.md (first line: the heading), and a `run(folder)` that yields `Row`s."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -53,6 +54,22 @@ def process_peak(command):
     watched = [sys.executable, "-c", probe, *map(str, command)]
     taken, done = seconds(lambda: subprocess.run(watched, check=True, capture_output=True), 1)
     return taken, float(done.stdout)
+
+
+def two_thread_row(work, one_thread, two_threads, check="", repeats=3):
+    """What a second thread gains, beside the machine's ceiling: its gain on two separate runs."""
+
+    def twice_at_once():
+        twin = multiprocessing.get_context("fork").Process(target=one_thread)
+        twin.start()
+        one_thread()
+        twin.join()
+
+    # In turns, so that a slow spell of the machine meets all three.
+    runs = one_thread, two_threads, twice_at_once
+    one, two, twice = np.min([[seconds(run, 1)[0] for run in runs] for _ in range(repeats)], axis=0)
+    checks = filter(None, [check, f"two separate runs at once gain {2 * one / twice:.2f}"])
+    return Row(f"{work}, two threads", two, "one thread", one, 1.7, "; ".join(checks))
 
 
 def root_python():

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from mvatool.events import Array, Events
-from mvatool.kernels.grow import Rules
+from mvatool.kernels.grow_space import Rules
 from mvatool.methods.base import Context
 from mvatool.methods.trees.boosting import Schedule, boost
 from mvatool.methods.trees.losses import LogisticLoss

@@ -7,7 +7,7 @@ then one addition, and sums are exact: they do not depend on order or on the num
 from typing import NamedTuple
 
 import numpy as np
-from numba import int32, uint32, uint64
+from numba import int32, uint64
 
 from mvatool.events import Array
 from mvatool.kernels.intrinsics import prefetch
@@ -15,10 +15,9 @@ from mvatool.kernels.jit import inner
 
 # 256 bins, padded so that the histograms of different variables use different cache sets.
 STRIDE = 264
-# Rows are gathered this many at a time; then four histograms, which fit the fastest cache, are
-# filled from them before the next four.
-TILE = 1024
-PREFETCH_DISTANCE = 32
+# Rows are taken this many at a time, and swept for a few variables after another: so the rows and
+# the histograms in use both stay in the fastest cache.
+TILE = 256
 
 
 class Criterion(NamedTuple):
@@ -34,32 +33,36 @@ def unpack(packed: int) -> tuple[int, int]:
 
 
 @inner(allocates=False)
-def fill(
-    histogram: Array, words: Array, packed: Array, rows: Array, tile: Array, tile_packed: Array
-) -> None:
-    """Fill `histogram` from `rows`. Each of a row's `words` holds the bins of four variables."""
-    groups = words.shape[1]
+def fill(histogram: Array, by_row: Array, packed: Array, rows: Array) -> None:
+    """Fill `histogram` from these `rows` of the bins (rows, variables) and of `packed`."""
     for i in range(len(histogram)):
         histogram[uint64(i)] = 0
     for start in range(0, len(rows), TILE):
-        count = min(TILE, len(rows) - start)
-        for k in range(count):
-            ahead = rows[uint64(min(start + k + PREFETCH_DISTANCE, len(rows) - 1))]
-            prefetch(words, ahead * groups)
-            prefetch(words, ahead * groups + groups - 1)
-            prefetch(packed, ahead)
-            row = rows[uint64(start + k)]
-            tile_packed[uint64(k)] = packed[row]
-            for group in range(groups):
-                tile[uint64(group * (TILE + 16) + k)] = words[row, uint64(group)]
-        for group in range(groups):
-            four, gathered = histogram[4 * group * STRIDE :], tile[group * (TILE + 16) :]
-            for k in range(count):
-                word, value = gathered[uint64(k)], tile_packed[uint64(k)]
-                for byte in range(4):
-                    four[uint64(byte * STRIDE + ((word >> uint32(8 * byte)) & uint32(255)))] += (
-                        value
-                    )
+        done = _sweep(histogram, by_row, packed, rows[start:], 0, 8)
+        done = _sweep(histogram, by_row, packed, rows[start:], done, 4)
+        done = _sweep(histogram, by_row, packed, rows[start:], done, 2)
+        _sweep(histogram, by_row, packed, rows[start:], done, 1)
+
+
+@inner(allocates=False, forceinline=True)
+def _sweep(
+    histogram: Array, by_row: Array, packed: Array, rows: Array, first: int, width: int
+) -> int:
+    """Add a tile, `width` variables at a time from `first` on. Returns the first one left over."""
+    variables = by_row.shape[1]
+    while first + width <= variables:
+        some = histogram[first * STRIDE :]
+        for k in range(min(TILE, len(rows))):
+            if k + TILE < len(rows):
+                ahead = rows[uint64(k + TILE)]
+                prefetch(by_row, ahead * variables + first)
+                prefetch(packed, ahead)
+            row = rows[uint64(k)]
+            value = packed[row]
+            for step in range(width):
+                some[uint64(step * STRIDE + by_row[row, uint64(first + step)])] += value
+        first += width
+    return first
 
 
 @inner(allocates=False)

@@ -3,7 +3,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 from mvatool.events import Events
-from mvatool.kernels.grow import Rules
+from mvatool.kernels.grow_space import Rules
 from mvatool.methods.trees import grower
 from mvatool.methods.trees.grower import Grower, choose_edges
 
@@ -54,3 +54,15 @@ def test_a_spike_has_a_bin_of_its_own():
     bins = np.searchsorted(edges, sample)
     assert 45 <= len(edges) < 50
     assert np.all(sample[bins == bins[-1]] == 0)
+
+
+@pytest.mark.parametrize("variables", [1, 2, 7, 8, 15])
+def test_every_variable_is_searched_and_weightless_rows_count_for_nothing(variables):
+    rng = np.random.default_rng(variables)
+    x = rng.integers(40, size=(variables, 1000)).astype(np.float32)
+    weight = rng.integers(2, size=1000).astype(float)
+    rules = Rules(1, 0.0, 0.0, 0.0, 1.0, variables, 255)
+    for variable in range(variables):
+        step = np.where(x[variable] > 20, 1.0, -1.0)
+        found = grown(Events.of(x, weight=weight), 1000, rules, np.where(weight, step, 99))
+        np.testing.assert_allclose(found, step, atol=1e-4)

@@ -207,3 +207,18 @@ def test_a_density_is_normalised_and_right():
 def test_options_that_would_do_nothing_are_refused(options, task, message):
     with pytest.raises((UserError, ValueError), match=message):
         Recipe.of("bdt", **options).check_task(task)
+
+
+def test_a_long_fit_hurries_to_the_same_error_with_fewer_trees():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (3, 12_000))
+    exact = x[0] * x[1] + np.sin(3 * x[2])
+    events = Events.of(x[:, :4000], target=rng.normal(exact[:4000], 0.03))
+    hurried = fit("bdt", events, "regression", depth=3)
+    rate = hurried.findings.numbers["learning_rate"]
+    steady = fit("bdt", events, "regression", depth=3, learning_rate=rate)
+    errors = [
+        np.std((f.predictor.predict(x.astype("f4")) - exact)[0, 4000:]) for f in (hurried, steady)
+    ]
+    assert hurried.findings.numbers["trees"] < steady.findings.numbers["trees"]
+    assert errors[0] < 1.1 * errors[1]

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from mvatool.errors import UserError
 from mvatool.events import Array, Events, Task
-from mvatool.kernels.grow import Rules
+from mvatool.kernels.grow_space import Rules
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.density import fit_density
 from mvatool.methods.flatness import FlatLoss, FlatOptions, check_spectators
@@ -29,7 +29,7 @@ from mvatool.model.predictor import predict_in_blocks
 from mvatool.settings import BadKeyError
 from mvatool.statistics import weighted_quantiles
 
-MOST_TREES = 5000
+MOST_TREES, HURRY_FROM = 5000, 1000
 # Up to this many effective events, statistics limit the separation: the defaults are cautious, and
 # once the validation events have served, the forest is grown again with them.
 SMALL_SAMPLE = 100_000
@@ -44,7 +44,7 @@ class BdtOptions(FlatOptions):
     """Boosted decision trees, grown on histograms. They learn where to send missing values."""
 
     trees: int | None = Field(
-        None, ge=1, le=100_000, description="Exactly this many. Default: stop early by itself."
+        None, ge=1, le=100_000, description="Exactly this many. Default: stop early, by 5,000."
     )
     depth: int | None = Field(
         None,
@@ -58,7 +58,8 @@ class BdtOptions(FlatOptions):
         le=1,
         description="Share of each tree's step that is taken; AdaBoost's beta. The default grows "
         "with the sample from 0.03 to 0.15, or from 0.1 to 0.3 for `adaboost`. It is 0.3 with "
-        "`flat`, and 0.1 with `trees` or `real_adaboost`.",
+        "`flat`, and 0.1 with `trees` or `real_adaboost`. Without `trees`, the default rises after "
+        "1,000 trees, up to 0.3.",
     )
     min_leaf: float = Field(
         5,
@@ -136,7 +137,8 @@ def schedule_for(options: BdtOptions, events: Events) -> Schedule:
     rate = options.learning_rate or _learning_rate(options, effective)
     if options.trees:
         return Schedule(rules, options.bins, rate, options.trees)
-    return Schedule(rules, options.bins, rate, MOST_TREES, patience=max(20, round(2 / rate)))
+    hurry_from = np.inf if options.learning_rate else HURRY_FROM
+    return Schedule(rules, options.bins, rate, MOST_TREES, max(20, round(2 / rate)), hurry_from)
 
 
 def _learning_rate(options: BdtOptions, effective: float) -> float:
@@ -221,8 +223,11 @@ def _boost(
     if not (train.weight.sum() < SMALL_SAMPLE if options.refit is None else options.refit):
         return boosted, held_out
     # More events bear more trees.
-    rounds = options.trees or round(boosted.curve.chosen * (len(events) / len(train)) ** 0.5)
-    schedule = replace(schedule, rounds=rounds, patience=None)
+    more = (len(events) / len(train)) ** 0.5
+    rounds = options.trees or round(more * boosted.curve.chosen)
+    schedule = replace(
+        schedule, rounds=rounds, patience=None, hurry_from=more * schedule.hurry_from
+    )
     again = boost(events, len(events), loss_for(events, len(events)), schedule, context)
     return replace(again, curve=boosted.curve), held_out
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mvatool.events import Array, Events
 from mvatool.kernels.boosting import add_leaves
-from mvatool.kernels.grow import Rules
+from mvatool.kernels.grow_space import Rules
 from mvatool.methods.base import Context
 from mvatool.methods.trees.grower import Grower
 from mvatool.methods.trees.losses import Loss
@@ -15,6 +15,7 @@ from mvatool.model.findings import LearningCurve
 from mvatool.model.forest import Forest
 
 ROUNDS_BETWEEN_CHECKS = 10
+HURRIED_RATE = 0.3
 # The learning curve's training loss is that of at most this many events.
 CURVE_EVENTS = 20_000
 
@@ -27,6 +28,12 @@ class Schedule:
     rounds: int
     # Stop once the validation loss has not improved for this many rounds, and keep the best.
     patience: int | None = None
+    # From this round on the rate rises, doubling in half as many, so that a long fit ends.
+    hurry_from: float = np.inf
+
+    def rate_in(self, round_number: int) -> float:
+        rising = self.learning_rate * 4.0 ** (round_number / self.hurry_from - 1)
+        return float(max(self.learning_rate, min(rising, HURRIED_RATE)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +56,11 @@ def boost(events: Events, fitted: int, loss: Loss, schedule: Schedule, context: 
 
     with Grower(events, fitted, schedule.rules, schedule.bins, context.threads) as grower:
 
-        def add_tree(output: int, seed: int) -> None:
+        def add_tree(output: int, rate: float, seed: int) -> None:
             tree = grower.grow(gradient[output], hessian[output], seed)
             total, leaf = score[output], grower.leaf
             step = loss.steps(tree, leaf, schedule.rules.l2)
-            value = (schedule.learning_rate * step).astype(np.float32)
+            value = (rate * step).astype(np.float32)
             grower.share_out(lambda rows: add_leaves(total[rows], leaf[rows], value), len(events))
             trees.append(tree)
             values.append(value)
@@ -64,7 +71,7 @@ def boost(events: Events, fitted: int, loss: Loss, schedule: Schedule, context: 
             loss.prepare(score[:, :fitted])
             grower.share_out(lambda rows: loss.gradients(score, gradient, hessian, rows), fitted)
             for output, seed in enumerate(seeds[done - 1]):
-                add_tree(output, seed)
+                add_tree(output, schedule.rate_in(done), seed)
             context.progress(done / schedule.rounds)
             if fitted < len(events) and (
                 done % ROUNDS_BETWEEN_CHECKS == 0 or done == schedule.rounds

@@ -6,7 +6,8 @@ import numpy as np
 
 from mvatool.events import Array, Events
 from mvatool.kernels.binning import bin_values, edge_tables, make_block
-from mvatool.kernels.grow import NODE, Rules, grow_tree, make_team
+from mvatool.kernels.grow import grow_tree
+from mvatool.kernels.grow_space import NODE, Rules, make_team
 from mvatool.methods.team import Team
 from mvatool.model.forest import Forest
 from mvatool.threads import blocks, map_threads
@@ -38,7 +39,13 @@ class Grower:
         edges = map_threads(bin_variable, range(variables), self.threads)
         bin_counts = np.array([len(values) + 1 for values in edges])
         self._edges = edge_tables(edges)
-        self._shared, self._own = make_team(columns, fitted, bin_counts, rules.depth, self.threads)
+        by_row = np.empty((fitted, variables), np.uint8)
+        map_threads(
+            lambda rows: np.copyto(by_row[rows], columns[:, rows].T),
+            blocks(fitted, -(-VALUES_PER_THREAD // variables)),
+            self.threads,
+        )
+        self._shared, self._own = make_team(columns, by_row, bin_counts, rules.depth, self.threads)
         self._team = Team(self.threads)
 
     def __enter__(self) -> "Grower":
@@ -70,7 +77,7 @@ class Grower:
         self, trees: Sequence[Array], values: Sequence[Array], output: Array, base: Array
     ) -> Forest:
         """The forest of these trees, given each one's node values and the output it adds to."""
-        nodes = np.concatenate([np.empty(0, NODE), *trees])
+        nodes = np.concatenate([np.empty(0, NODE), *trees], dtype=NODE)
         sizes = np.array([len(tree) for tree in trees], np.int32)
         root = np.cumsum(sizes, dtype=np.int32) - sizes
         cutting = nodes["variable"] >= 0
@@ -106,6 +113,6 @@ def choose_edges(sample: Array, bins: int) -> Array:
 def _edge_sample(weight: Array) -> Array:
     """Evenly spaced events, half by count and half by weight, so a rare class gets its bins."""
     cumulative = np.cumsum(weight / weight.sum() + 1 / len(weight))
-    count = min(EDGE_SAMPLE, 4 * len(weight))
+    count = min(EDGE_SAMPLE, 2 * len(weight))
     rows: Array = np.searchsorted(cumulative, (np.arange(count) + 0.5) * (cumulative[-1] / count))
     return rows

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from mvatool.events import SIGNAL, Array, Events
-from mvatool.kernels.grow import Rules
+from mvatool.kernels.grow_space import Rules
 from mvatool.methods.base import Context
 from mvatool.methods.trees.grower import Grower
 from mvatool.methods.trees.nodes import leaf_share

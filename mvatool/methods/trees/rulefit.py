@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from mvatool.errors import UserError
 from mvatool.events import Events
-from mvatool.kernels.grow import Rules
+from mvatool.kernels.grow_space import Rules
 from mvatool.methods.base import Context, Fit, Method, Options
 from mvatool.methods.thinning import thinned
 from mvatool.methods.trees.boosting import Schedule, boost
