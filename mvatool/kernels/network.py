@@ -5,19 +5,22 @@ A hidden layer's weights are (inputs, units) and its activations (events, units)
 whole vectors. The output layer, which is narrow, has them as (units, inputs) and (units, events).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, uint64
+from numba import float32, intp, uint64
 
 from mvatool.events import Array
+from mvatool.kernels.intrinsics import prefetch
 from mvatool.kernels.jit import inner, kernel
-from mvatool.kernels.matrices import LANES, aligned_zeros, dot_row, multiply, padded
+from mvatool.kernels.matrices import LANES, TERMS, Product, multiply, row_length
+from mvatool.kernels.vectors import aligned_zeros, full, load, store, sum_of_lanes, where
 
 ACTIVATIONS = ("linear", "sigmoid", "tanh", "relu", "silu")
 LINEAR, SIGMOID, TANH, RELU, SILU = range(len(ACTIVATIONS))
 
 BLOCK = 64
+TOGETHER = 32
 # Inputs are held within this, so that no sum overflows.
 LARGEST_INPUT = 1e15
 
@@ -38,10 +41,10 @@ class Signals(NamedTuple):
 
     @classmethod
     def of(cls, layers: Array) -> "Signals":
-        # The extra lanes keep the tables from competing for the same cache sets.
-        length = BLOCK * int(layers["input_width"].max()) + 5 * LANES
-        tables = aligned_zeros(2 * len(layers), length).reshape(2, len(layers), length)
-        return cls(tables[0], tables[1], aligned_zeros(layers["units"][-1], BLOCK))
+        # The extra lanes take what vectors read or write past the end, and stagger the tables.
+        length = (BLOCK + 1) * int(layers["input_width"].max()) + TERMS + LANES
+        values, slopes = aligned_zeros((2, len(layers), length), np.float32)
+        return cls(values, slopes, aligned_zeros((layers["units"][-1], BLOCK), np.float32))
 
 
 def lay_out(sizes: tuple[int, ...], activations: tuple[str, ...]) -> tuple[Array, int]:
@@ -49,9 +52,11 @@ def lay_out(sizes: tuple[int, ...], activations: tuple[str, ...]) -> tuple[Array
     layers, length = np.zeros(len(activations), LAYER), 0
     for k, activation in enumerate(activations):
         inputs, units, code = sizes[k], sizes[k + 1], ACTIVATIONS.index(activation)
-        width = padded(units)
-        layers[k] = inputs, units, padded(inputs), width, code, length, length + width
-        length += width + padded(inputs) * (units if k == len(layers) - 1 else width)
+        input_width, width = row_length(inputs), row_length(units)
+        layers[k] = inputs, units, input_width, width, code, length, length + width
+        # Hidden weights come in whole eights of rows, for `transpose`.
+        weights = units * input_width if k == len(layers) - 1 else -(-inputs // 8) * 8 * width
+        length += width + weights
     return layers, length
 
 
@@ -62,44 +67,46 @@ def unpack(layers: Array, parameters: Array) -> tuple[list[Array], list[Array]]:
         if k == len(layers) - 1:
             matrix = parameters[at : at + units * input_width].reshape(units, input_width)
         else:
-            matrix = parameters[at : at + input_width * width].reshape(input_width, width).T
+            matrix = parameters[at : at + inputs * width].reshape(inputs, width).T
         weights.append(matrix[:units, :inputs])
         biases.append(parameters[bias_at : bias_at + units])
     return weights, biases
 
 
-@inner(allocates=False, forceinline=True, fastmath={"contract"})
-def _tanh(x: float) -> float:
+@inner(allocates=False, forceinline=True)
+def _tanh(x: Any) -> Any:
     """A ratio of polynomials with a relative error of 2e-7, which is cheaper than exp."""
-    one, square = float32(1), x * x
-    square = square if square < float32(64) else float32(64)
-    above = float32(2.955810847e-3) + square * float32(1.147514750e-5)
-    above = one + square * (float32(1.293035769e-1) + square * above)
-    below = float32(2.383579824e-2) + square * (
-        float32(2.393153698e-4) + square * float32(2.473243418e-7)
-    )
-    ratio = x * above / (one + square * (float32(4.626361189e-1) + square * below))
-    ratio = one if ratio > one else ratio
-    result: float = -one if ratio < -one else ratio
-    return result
+    square = x * x
+    square = where(square > 64, 64, square)
+    above = ((square * 1.147514750e-5 + 2.955810847e-3) * square + 1.293035769e-1) * square + 1
+    below = (square * 2.473243418e-7 + 2.393153698e-4) * square + 2.383579824e-2
+    return _held_within(x * above / ((below * square + 4.626361189e-1) * square + 1), 1)
 
 
-@inner(allocates=False, fastmath={"contract"})
+@inner(allocates=False, forceinline=True)
+def _held_within(x: Any, limit: float) -> Any:
+    x = where(x > limit, limit, x)
+    return where(x < -limit, -limit, x)
+
+
+@inner(allocates=False)
 def _activate(activation: int, values: Array, slopes: Array, count: int) -> None:
-    half, one = float32(0.5), float32(1)
-    if activation == RELU:  # The product has applied it already.
-        for i in range(uint64(count)):
-            slopes[i] = float32(values[i] > 0)
-    elif activation == SILU:
-        for i in range(uint64(count)):
-            gate = half + half * _tanh(half * values[i])
-            value = values[i] * gate
-            values[i], slopes[i] = value, value + gate * (one - value)
-    else:  # sigmoid(z) = (1 + tanh(z / 2)) / 2
-        scale = one if activation == TANH else half
-        for i in range(uint64(count)):
-            value = scale * _tanh(scale * values[i])
-            values[i], slopes[i] = value + (one - scale), scale * scale - value * value
+    # Several registers at a time, since each step of a tanh waits for the one before.
+    one = full(float32(1), TOGETHER)
+    for i in range(0, count, TOGETHER):
+        z = load(values, i, TOGETHER)
+        if activation == RELU:  # The product has applied it already.
+            store(slopes, i, where(z > 0, 1, z))
+            continue
+        if activation == TANH:
+            value = _tanh(z)
+            slope = one - value * value
+        else:
+            gate = _tanh(z * 0.5) * 0.5 + 0.5
+            value = gate * z if activation == SILU else gate
+            slope = value + gate * (one - value) if activation == SILU else gate * (one - gate)
+        store(values, i, value)
+        store(slopes, i, slope)
 
 
 @inner(allocates=False, inline="always")
@@ -108,40 +115,49 @@ def hidden_layer(
 ) -> None:
     """From `signals.values[k]` to the next. In scoring, the first are stored by variable."""
     layer, result = layers[k], signals.values[k + 1]
-    steps = (0, layer.input_width, 1) if learning or k else (0, 1, BLOCK)
+    steps = (layer.input_width, intp(1)) if learning or k else (intp(1), intp(BLOCK))
+    rectify, sparse = layer.activation == RELU, k > 0 and layers[k - 1].activation == RELU
+    product = Product(
+        events, layer.inputs, layer.units, layer.width, intp(0), steps[0], steps[1], rectify, sparse
+    )
     biases, weights = parameters[layer.biases :], parameters[layer.weights :]
-    shape, rectify = (events, layer.inputs, layer.width), layer.activation == RELU
-    multiply(result, biases, signals.values[k], weights, shape, steps, rectify)
+    multiply(result, biases, signals.values[k], weights, product)
     if learning or not rectify:
         _activate(layer.activation, result, signals.slopes[k + 1], events * layer.width)
 
 
-@inner(allocates=False)
-def output_layer(layers: Array, parameters: Array, signals: Signals, events: int) -> None:
+@inner(allocates=False, forceinline=True)
+def output_layer(layer: Any, parameters: Array, values: Array, outputs: Array, events: int) -> None:
     """This layer is always linear."""
-    layer, values = layers[len(layers) - 1], signals.values[len(layers) - 1]
-    width = layer.input_width
+    inputs, width = layer.inputs, layer.input_width
     for unit in range(layer.units):
-        weights, bias = parameters[layer.weights + unit * width :], parameters[layer.biases + unit]
-        outputs = signals.outputs[unit]
-        for i in range(uint64(events)):
-            outputs[i] = bias + dot_row(values, i, weights, width)
+        weights, bias = layer.weights + unit * width, parameters[layer.biases + unit]
+        for i in range(events):
+            total, j = load(values, i * width, LANES) * load(parameters, weights, LANES), LANES
+            while j < inputs:
+                total += load(values, i * width + j, LANES) * load(parameters, weights + j, LANES)
+                j += LANES
+            outputs[uint64(unit), uint64(i)] = bias + sum_of_lanes(total)
 
 
 @kernel(allocates=False)
-def score(layers: Array, parameters: Array, x: Array, signals: Signals, result: Array) -> None:
-    """The outputs of a network with at least one hidden layer, for x (variables, events)."""
-    largest = float32(LARGEST_INPUT)
-    for start in range(0, x.shape[1], BLOCK):
-        events = min(BLOCK, x.shape[1] - start)
-        for variable in range(len(x)):
-            given, held = x[variable, start:], signals.values[0, variable * BLOCK :]
-            for i in range(uint64(events)):
-                value = largest if given[i] > largest else given[i]
-                held[i] = -largest if value < -largest else value
-        for k in range(len(layers) - 1):
+def score(
+    layers: Array, parameters: Array, x: Array, stride: int, signals: Signals, result: Array
+) -> None:
+    """The outputs of a network with a hidden layer or more. Variable v starts at `x[v * stride]`."""
+    held, last = signals.values[0], len(layers) - 1
+    for start in range(0, result.shape[1], BLOCK):
+        events = min(BLOCK, result.shape[1] - start)
+        for variable in range(layers[0].inputs):
+            given, own = variable * stride + start, variable * BLOCK
+            for i in range(0, events - LANES + 1, LANES):
+                store(held, own + i, _held_within(load(x, given + i, LANES), LARGEST_INPUT))
+                prefetch(x, given + i + BLOCK)
+            for i in range(events - events % LANES, events):
+                store(held, own + i, _held_within(load(x, given + i, 1), LARGEST_INPUT))
+        for k in range(last):
             hidden_layer(layers, k, parameters, signals, events, False)
-        output_layer(layers, parameters, signals, events)
+        output_layer(layers[last], parameters, signals.values[last], signals.outputs, events)
         for unit in range(len(result)):
             outputs = result[unit, start:]
             for i in range(uint64(events)):

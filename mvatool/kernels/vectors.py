@@ -1,7 +1,7 @@
 """Short vectors as values, for the loops that the compiler would not vectorise well by itself.
 
 They are LLVM's portable vectors: right on any CPU, and kept in registers where it has them. They
-take `+ - * & >> < <= > ==` lane by lane, with a vector or a number on the right. A position counts
+take `+ - * / & >> < <= > ==` lane by lane, with a vector or a number on the right. A position counts
 the elements of a contiguous array, whatever its shape; a number of lanes must be a constant.
 """
 
@@ -13,12 +13,17 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.lib.stride_tricks import as_strided
 
 from mvatool.events import Array
 from mvatool.kernels.intrinsics import element_address
 
 _INT32 = ir.IntType(32)
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# The float32 in a register, to size tiles by. No result may depend on it.
+REGISTER = 16 if "+avx512f" in _FEATURES else 8
 
 
 class Vector(types.Type):
@@ -40,6 +45,15 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: type) -> Array:
     memory = np.zeros(size + 64, np.uint8)
     first = -memory.ctypes.data % 64
     return memory[first : first + size].view(dtype).reshape(shape)
+
+
+def flat_table(x: Array) -> tuple[Array, int]:
+    """A float32 table as one array, and the distance between its rows; a slice is not copied."""
+    in_rows = x.size and x.strides[0] > x.strides[1] == 4
+    if x.flags.c_contiguous or not (x.dtype == np.float32 and in_rows and x.flags.behaved):
+        return np.require(x, np.float32, "CW").ravel(), x.shape[1]
+    stride = x.strides[0] // 4
+    return as_strided(x, [(len(x) - 1) * stride + x.shape[1]], [4]), stride
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
@@ -153,6 +167,57 @@ def bits(typing_context: Any, condition: Any) -> Any:
     return types.uint64(condition), generate
 
 
+@intrinsic
+def lowest_bit(typing_context: Any, word: Any) -> Any:
+    """The first lane that is true, from `bits`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
+def square_root(typing_context: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(args[0].type, [args[0].type])
+        name = f"llvm.sqrt.v{vector.lanes}f{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return vector(vector), generate
+
+
+def _picked(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(lanes))
+
+
+@intrinsic
+def sum_of_lanes(typing_context: Any, vector: Any) -> Any:
+    """Of floats, always in the same order: the halves are added until one lane is left."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = args[0]
+        while half := sums.type.count // 2:
+            halves = (_picked(builder, sums, sums, [*range(k, k + half)]) for k in (0, half))
+            sums = builder.fadd(*halves)
+        return builder.extract_element(sums, _INT32(0))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def interleave(typing_context: Any, first: Any, second: Any) -> Any:
+    """first[0], second[0], first[1], second[1] and so on, as two vectors."""
+    kind, count = types.UniTuple(first, 2), first.lanes
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = [lane + side for lane in range(count) for side in (0, count)]
+        halves = [_picked(builder, args[0], args[1], lanes[k : k + count]) for k in (0, count)]
+        return context.make_tuple(builder, kind, halves)
+
+    return kind(first, first), generate
+
+
 def _define(operation: Any, instruction: Callable[..., Any], gives_truth: bool = False) -> None:
     @type_callable(operation)
     def result_type(context: Any) -> Any:
@@ -193,6 +258,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 for _name in ("add", "sub", "mul"):
     _define(getattr(operator, _name), _arithmetic(_name))
     _define(getattr(operator, f"i{_name}"), _arithmetic(_name))
+_define(operator.truediv, _arithmetic("div"))
 _define(operator.and_, _arithmetic("and_"))
 _define(operator.rshift, _arithmetic("lshr"))
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "eq": "=="}.items():

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from mvatool.events import Array
-from mvatool.kernels.matrices import aligned_zeros
 from mvatool.kernels.network import ACTIVATIONS, Signals, lay_out, score, unpack
+from mvatool.kernels.vectors import aligned_zeros, flat_table
 from mvatool.model.linear import Affine
 from mvatool.model.links import LINKS, logistic
 from mvatool.model.predictor import Predictor, require, require_array
@@ -42,7 +42,7 @@ class Network(Predictor):
     def _packed(self) -> tuple[Array, Array]:
         sizes = self.weights[0].shape[1], *map(len, self.biases)
         layers, length = lay_out(sizes, self.activations)
-        parameters = aligned_zeros(1, length)[0]
+        parameters = aligned_zeros(length, np.float32)
         weights, biases = unpack(layers, parameters)
         for place, values in zip(weights + biases, self.weights + self.biases, strict=True):
             place[:] = values
@@ -54,7 +54,9 @@ class Network(Predictor):
         if as_trained and self.weights[0].dtype == np.float32:
             layers, parameters = self._packed
             result = np.empty((len(self.biases[-1]), x.shape[1]), np.float32)
-            score(layers, parameters, _single(x), Signals.of(layers), result)
+            with np.errstate(over="ignore"):
+                table = flat_table(x)
+            score(layers, parameters, *table, Signals.of(layers), result)
             return result
         for weights, biases, name in zip(self.weights, self.biases, self.activations, strict=True):
             x = _IN_DOUBLE_PRECISION[name](Affine(weights, biases).predict(x))

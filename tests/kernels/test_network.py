@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_softmax
 
-from mvatool.kernels.backpropagation import DIFFERENTIATE, Descent, Pace, Shared, descend
+from mvatool.kernels.backpropagation import DIFFERENTIATE, Descent, Pace, Workspace, descend
 from mvatool.methods.base import Context
 from mvatool.methods.networks.descent import Plan, minimise
 from mvatool.methods.networks.objective import Architecture, Objective
@@ -65,15 +65,21 @@ def test_gradients_match_finite_differences(hidden, loss, activation):
     np.testing.assert_allclose(gradient, expected, atol=2e-5 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("activation", ["silu", "relu"])
 @pytest.mark.parametrize("seed", range(25))
-def test_any_shape_gives_the_plain_outputs_and_slope(seed):
+def test_any_shape_gives_the_plain_outputs_and_slope(seed, activation):
     rng = np.random.default_rng(seed)
-    sizes = *rng.choice([1, 2, 8, 14, 16, 33, 64, 128], rng.integers(2, 5)).tolist(), 2
-    objective, parameters = problem(sizes, "silu", "quadratic", events=rng.integers(1, 200))
+    sizes = (
+        *rng.choice([1, 2, 8, 14, 16, 33, 50, 64, 100, 128, 150], rng.integers(2, 5)).tolist(),
+        2,
+    )
+    objective, parameters = problem(sizes, activation, "quadratic", events=rng.integers(1, 200))
     architecture, exact = objective.architecture, parameters.astype(float)
     outputs = architecture.network(parameters).predict(objective.x)
     np.testing.assert_allclose(outputs, forward(architecture, exact, objective.x), atol=2e-5)
-    nudge = 1e-6 * architecture.initial(rng).astype(float)
+    alone = architecture.network(parameters).predict(objective.x[:, -1:])
+    np.testing.assert_array_equal(alone, outputs[:, -1:])
+    nudge = 1e-8 * architecture.initial(rng).astype(float)
     change = plain_loss(objective, exact + nudge) - plain_loss(objective, exact - nudge)
     gradient = objective.loss_and_gradient(parameters, threads=1)[1]
     assert 2 * gradient @ nudge == pytest.approx(change, rel=1e-3)
@@ -84,11 +90,11 @@ def test_dropout_has_the_gradient_of_its_own_loss():
     layers, length = objective.architecture.layout
 
     def run(parameters, dropout=0.3):
-        state, shared = Descent.of(layers, length), Shared.of(length)
-        state.parameters[:] = parameters
+        descent, work = Descent.of(length), Workspace.of(layers)
+        descent.parameters[:] = parameters
         pace = Pace(DIFFERENTIATE, len(objective), dropout=dropout, seed=5)
-        descend(objective.problem, state, pace, np.arange(len(objective)), shared)
-        return state.losses[0], shared.gradients[0, 0]
+        descend(objective.problem, descent, work, pace, np.arange(len(objective), dtype=np.uint32))
+        return work.losses[0], descent.gradients[0]
 
     value, gradient = run(parameters)
     nudge = 1e-2 * gradient / np.linalg.norm(gradient)

@@ -11,12 +11,13 @@ from mvatool.errors import UserError
 from mvatool.events import Array, Events, Task
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.networks.convergence import effective_sample_size, r_hat
-from mvatool.methods.networks.descent import Plan, draw_by_weight, minimise
+from mvatool.methods.networks.descent import Plan, minimise
 from mvatool.methods.networks.goals import Classes, Targets
 from mvatool.methods.networks.hamiltonian import MarkovChain
 from mvatool.methods.networks.objective import Architecture, Objective
 from mvatool.methods.networks.posterior import WeightPosterior
 from mvatool.methods.networks.preparation import NetworkOptions, Units, prepare
+from mvatool.methods.thinning import thinned
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.network import Posterior
@@ -98,15 +99,8 @@ def _counting(progress: Progress, total: int) -> Progress:
     return lambda _: progress(next(done) / total)
 
 
-def _at_most(events: Events, most: int, context: Context) -> Events:
-    if len(events) <= most:
-        return events
-    rows, counts = np.unique(draw_by_weight(events.weight, most, context.rng()), return_counts=True)
-    return replace(events.take(rows), weight=counts.astype(float)).balanced()
-
-
 def fit(train: Events, validation: Events, options: BnnOptions, context: Context) -> Fit:
-    used = _at_most(train, options.max_events, context)
+    used = thinned(train, options.max_events)
     steps, x, held_x = prepare(used, validation, options, context.threads)
     regression = context.task == "regression"
     goal = Targets(used, options.loss, options.quantile) if regression else Classes(context)

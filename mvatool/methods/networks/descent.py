@@ -8,7 +8,15 @@ import numpy as np
 
 from mvatool.errors import UserError
 from mvatool.events import Array
-from mvatool.kernels.backpropagation import ADAM, SGD, Descent, Pace, Shared, descend
+from mvatool.kernels.backpropagation import (
+    ADAM,
+    SGD,
+    Descent,
+    Pace,
+    Workspace,
+    descend,
+    draw_by_weight,
+)
 from mvatool.methods.base import Context
 from mvatool.methods.networks.objective import Architecture, Objective
 from mvatool.methods.team import Team
@@ -111,63 +119,59 @@ def _penalty(objective: Objective, parameters: Array, plan: Plan) -> Array:
     return penalty
 
 
-def draw_by_weight(weight: Array, count: int, rng: np.random.Generator) -> Array:
-    """About `count` event numbers in order, each as often as its weight asks, give or take 1."""
-    cumulative = np.cumsum(weight)
-    drawn = (cumulative * (count / cumulative[-1]) + rng.random()).astype(np.int64)
-    return np.repeat(np.arange(len(weight)), np.diff(drawn, prepend=0))
+def _drawn(objective: Objective, count: int, rng: np.random.Generator) -> Array:
+    """Events in random order, each as often as its weight asks.
+
+    Then a batch is as telling as it can be, however wild the weights are.
+    """
+    order, scale = np.zeros(count, np.uint32), count / objective.total_weight
+    return order[: draw_by_weight(objective.weight, scale, int(rng.integers(2**31)), order)]
 
 
 class Stepper:
-    """The threads' states, which always hold the same values, and the steps taken so far."""
+    """The state of a descent, its threads' scratch memory, and the steps taken so far."""
 
     def __init__(self, objective: Objective, start: Array, batch: int, threads: int) -> None:
         by_work = batch * len(start) // WORK_PER_SHARE
         shares = max(1, min(MOST_SHARES, round(batch / EVENTS_PER_SHARE), by_work))
         self.size = max(size for size in range(1, threads + 1) if shares % size == 0)
-        self.states = [Descent.of(*objective.architecture.layout, k) for k in range(self.size)]
-        self.shared, self.problem = Shared.of(len(start), shares, self.size), objective.problem
-        self.steps = 0
-        for state in self.states:
-            state.parameters[:] = start
+        self.problem, self.descent = objective.problem, Descent.of(len(start), shares, self.size)
+        self.work = [Workspace.of(self.problem.layers, rank) for rank in range(self.size)]
+        self.descent.parameters[:], self.steps = start, 0
 
-    def run(self, order: Array, pace: Pace, penalty: Array, team: Team) -> None:
-        def own_part(rank: int) -> None:
-            self.states[rank].penalty[:] = penalty
-            descend(self.problem, self.states[rank], pace, order, self.shared)
-
+    def run(self, order: Array, pace: Pace, team: Team) -> None:
         pace = pace._replace(steps_done=self.steps)
-        team.together(own_part)
+        team.together(
+            lambda rank: descend(self.problem, self.descent, self.work[rank], pace, order)
+        )
         self.steps += -(-len(order) // pace.batch)
 
 
 def _by_steps(
     objective: Objective, start: Array, plan: Plan, watch: Watch, rng: np.random.Generator
 ) -> None:
-    # Drawn by weight, a batch is as telling as it can be, however wild the weights are.
     draws = round(objective.total_weight) if plan.batch else len(objective)
     batch = min(plan.batch or draws, draws)
     steps, stepper = round(draws / batch), Stepper(objective, start, batch, watch.context.threads)
-    parameters, average = stepper.states[0].parameters, stepper.states[0].average
-    action = ADAM if plan.optimiser == "adam" else SGD
+    descent, action = stepper.descent, ADAM if plan.optimiser == "adam" else SGD
     averaging = 1 / max(1, plan.averaged_epochs * steps)
     pace = Pace(action, batch, False, averaging=averaging, dropout=float(plan.dropout))
     if not plan.batch:
         pace = pace._replace(weighted=True, mean_weight=objective.total_weight / draws)
     with Team(stepper.size) as team:
         for epoch in range(plan.epochs):
-            order = np.arange(draws)
             if plan.batch:
-                order = draw_by_weight(objective.weight, steps * batch, rng)[: steps * batch]
-                rng.shuffle(order)
+                order = _drawn(objective, steps * batch, rng)
+            else:
+                order = np.arange(draws, dtype=np.uint32)
             rate = plan.rate * (1 - plan.rate_decay) ** epoch
             # The less noise there is to learn by mistake, the less caution is needed.
             shrinkage = float(rate * plan.shrinkage * min(1, objective.noise))
             pace = pace._replace(rate=rate, shrinkage=shrinkage)
-            penalty = _penalty(objective, parameters, plan)
-            for piece in objective.follow(parameters, order, batch):
-                stepper.run(piece, pace._replace(seed=int(rng.integers(2**31))), penalty, team)
-            if watch.stops_after(average):
+            descent.penalty[:] = _penalty(objective, descent.parameters, plan)
+            for piece in objective.follow(descent.parameters, order, batch):
+                stepper.run(piece, pace._replace(seed=int(rng.integers(2**31))), team)
+            if watch.stops_after(descent.average):
                 return
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mvatool.events import SIGNAL, Array, Events
-from mvatool.kernels.backpropagation import PUSH
+from mvatool.kernels.network_losses import PUSH
 from mvatool.methods.base import Context
 from mvatool.methods.flatness import Flat, Flatness
 from mvatool.methods.networks.objective import Architecture, Objective

@@ -11,22 +11,21 @@ from mvatool.events import Array
 from mvatool.kernels.backpropagation import (
     DIFFERENTIATE,
     EVALUATE,
-    LOSSES,
-    TARGETS,
-    WEIGHT,
     Descent,
     Pace,
-    Problem,
-    Shared,
+    Workspace,
     descend,
 )
-from mvatool.kernels.matrices import aligned_zeros, padded
+from mvatool.kernels.matrices import row_length
 from mvatool.kernels.network import lay_out, unpack
+from mvatool.kernels.network_losses import LOSSES, TARGETS, WEIGHT, Problem
+from mvatool.kernels.vectors import aligned_zeros
 from mvatool.model.network import Activation, Network
 from mvatool.threads import blocks, map_threads
 
 MOST_PARAMETERS = 20_000_000
-EVENTS_PER_PASS = 8192
+# Threads share the events in pieces, each of which has a gradient of its own.
+SMALLEST_PIECE, MOST_PIECES = 1280, 32
 
 
 @dataclass(frozen=True)
@@ -48,8 +47,7 @@ class Architecture:
         return layers, length
 
     def zeros(self) -> Array:
-        vector: Array = aligned_zeros(1, self.layout[1])[0]
-        return vector
+        return aligned_zeros(self.layout[1], np.float32)
 
     def weights(self, vector: Array) -> list[Array]:
         """A view of each layer's, as (units, inputs)."""
@@ -91,7 +89,7 @@ class Objective:
     ) -> None:
         self.architecture, self.x, self.target, self.weight = architecture, x, target, weight
         self.loss, self.total_weight = loss, float(weight.sum())
-        rows = aligned_zeros(len(weight), padded(len(x)))
+        rows = aligned_zeros((len(weight), row_length(len(x))), np.float32)
         truth = np.zeros((len(weight), TARGETS + len(target)), np.float32)
         for piece in blocks(len(weight), 2048):
             rows[piece, : len(x)] = x[:, piece].T
@@ -125,7 +123,8 @@ class Objective:
         def one_pass(piece: slice) -> tuple[Array, Array]:
             return Pass(self, piece).run(parameters, action)
 
-        passes = map_threads(one_pass, blocks(len(self), EVENTS_PER_PASS), threads)
+        pieces = blocks(len(self), max(SMALLEST_PIECE, -(-len(self) // MOST_PIECES)))
+        passes = map_threads(one_pass, pieces, threads)
         losses, gradients = zip(*passes, strict=True)
         return np.sum(losses, axis=0), np.sum(gradients, axis=0, dtype=float)
 
@@ -135,12 +134,13 @@ class Pass:
 
     def __init__(self, objective: Objective, events: slice = slice(None)) -> None:
         layers, length = objective.architecture.layout
-        self.problem, self._order = objective.problem, np.arange(*events.indices(len(objective)))
-        self._state, self._shared = Descent.of(layers, length), Shared.of(length)
+        self.problem = objective.problem
+        self._order = np.arange(*events.indices(len(objective)), dtype=np.uint32)
+        self._descent, self._work = Descent.of(length), Workspace.of(layers)
 
     def run(self, parameters: Array, action: int = DIFFERENTIATE) -> tuple[Array, Array]:
         """Each output's summed loss and the gradient, both of which the next run overwrites."""
-        state = self._state
-        state.parameters[:], state.losses[:] = parameters, 0
-        descend(self.problem, state, Pace(action, len(self._order)), self._order, self._shared)
-        return state.losses, self._shared.gradients[0, 0]
+        descent, work = self._descent, self._work
+        descent.parameters[:], work.losses[:] = parameters, 0
+        descend(self.problem, descent, work, Pace(action, len(self._order)), self._order)
+        return work.losses, descent.gradients[0]
