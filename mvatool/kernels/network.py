@@ -144,7 +144,7 @@ def output_layer(layer: Any, parameters: Array, values: Array, outputs: Array, e
 def score(
     layers: Array, parameters: Array, x: Array, stride: int, signals: Signals, result: Array
 ) -> None:
-    """The outputs of a network with a hidden layer or more. Variable v starts at `x[v * stride]`."""
+    """The outputs of a network that has hidden layers. Variable v starts at `x[v * stride]`."""
     held, last = signals.values[0], len(layers) - 1
     for start in range(0, result.shape[1], BLOCK):
         events = min(BLOCK, result.shape[1] - start)

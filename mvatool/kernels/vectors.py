@@ -1,8 +1,8 @@
 """Short vectors as values, for the loops that the compiler would not vectorise well by itself.
 
 They are LLVM's portable vectors: right on any CPU, and kept in registers where it has them. They
-take `+ - * / & >> < <= > ==` lane by lane, with a vector or a number on the right. A position counts
-the elements of a contiguous array, whatever its shape; a number of lanes must be a constant.
+take `+ - * / & >> < <= > ==` lane by lane, with a vector or a number on the right. A position
+counts the elements of a contiguous array, whatever its shape; a number of lanes is a constant.
 """
 
 import math

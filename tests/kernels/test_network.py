@@ -69,10 +69,8 @@ def test_gradients_match_finite_differences(hidden, loss, activation):
 @pytest.mark.parametrize("seed", range(25))
 def test_any_shape_gives_the_plain_outputs_and_slope(seed, activation):
     rng = np.random.default_rng(seed)
-    sizes = (
-        *rng.choice([1, 2, 8, 14, 16, 33, 50, 64, 100, 128, 150], rng.integers(2, 5)).tolist(),
-        2,
-    )
+    widths = 1, 2, 8, 14, 16, 33, 50, 64, 100, 128, 150, 200
+    sizes = *rng.choice(widths, rng.integers(2, 5)).tolist(), 2
     objective, parameters = problem(sizes, activation, "quadratic", events=rng.integers(1, 200))
     architecture, exact = objective.architecture, parameters.astype(float)
     outputs = architecture.network(parameters).predict(objective.x)
