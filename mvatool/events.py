@@ -11,10 +11,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from mvatool.sorting import sorted_with_order
+
 Array = NDArray[Any]
 Task = Literal["classification", "multiclass", "regression", "density"]
 
 SIGNAL, BACKGROUND = 0, 1
+KEYS_IN_CACHE = 16384
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +29,7 @@ class Events:
 
     table: Array  # (variables, all rows) float32
     rows: Array  # (events,) which rows of the table these events are
-    label: (
-        Array  # (events,) class number: SIGNAL or BACKGROUND in classification, 0 without classes
-    )
+    label: Array  # (events,) the class: SIGNAL or BACKGROUND in classification, 0 without classes
     target: Array  # (targets, events) float64; no rows except in regression
     weight: Array  # (events,) float64
     key: Array  # (events,) uint64, equal for rows of one physical event, which must stay together
@@ -68,6 +69,8 @@ class Events:
 
     def take(self, which: Array | slice) -> "Events":
         """The events at these positions, or where this mask is true."""
+        if isinstance(which, np.ndarray) and which.dtype == bool:
+            which = np.flatnonzero(which)  # once, and not for each array
         return Events(
             self.table,
             self.rows[which],
@@ -98,10 +101,10 @@ class Events:
 
         Each part gets an even share of every class.
         """
-        draw = uniform_from_key(self.key, seed)
-        order = np.argsort(draw)
-        starts = np.flatnonzero(np.diff(draw[order], prepend=-1))
-        label = self.label[np.minimum.reduceat(order, starts)].astype(np.int16)
+        draw, order = sorted_with_order(uniform_from_key(self.key, seed))
+        starts = np.flatnonzero(np.diff(draw, prepend=-1))
+        del draw
+        label = self.label[order[starts]].astype(np.int16)
         dealt, part = np.empty(len(starts), np.int32), np.empty(len(self), np.int32)
         dealt[np.argsort(label, kind="stable")] = np.arange(len(starts), dtype=np.int32) % count
         part[order] = np.repeat(dealt, np.diff(starts, append=len(self)))
@@ -140,14 +143,19 @@ def effective_count(weight: Array) -> float:
 
 def scramble(key: Array) -> Array:
     """SplitMix64's output function: a one-to-one map of uint64 that looks random."""
-    bits = key.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))
+    bits = key.astype(np.uint64)
+    bits += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def uniform_from_key(key: Array, seed: int) -> Array:
     """A number in [0, 1) that depends only on the key and the seed."""
-    bits = scramble(key.astype(np.uint64) ^ scramble(np.array([seed], np.uint64)))
-    uniform: Array = (bits >> np.uint64(11)) * 2.0**-53
+    uniform, salt = np.empty(len(key)), scramble(np.array([seed], np.uint64))
+    for start in range(0, len(key), KEYS_IN_CACHE):
+        block = slice(start, start + KEYS_IN_CACHE)
+        uniform[block] = (scramble(key[block].astype(np.uint64) ^ salt) >> np.uint64(11)) * 2.0**-53
     return uniform

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mvatool.events import Array, Events
+from mvatool.sorting import sorted_with_order
 from mvatool.threads import blocks
 
 
@@ -11,11 +12,11 @@ def weighted_quantiles(values: Array, weight: Array, fractions: Array | float) -
 
     With negative weights the cumulative sum can fall; its running maximum is used.
     """
-    order = np.argsort(values, kind="stable")
+    ordered, order = sorted_with_order(values)
     cumulative = np.cumsum(weight[order])
     wanted = np.asarray(fractions) * cumulative[-1]
     positions = np.searchsorted(np.maximum.accumulate(cumulative), wanted)
-    quantiles: Array = values[order[positions]]
+    quantiles: Array = ordered[positions]
     return quantiles
 
 

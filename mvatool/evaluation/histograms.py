@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mvatool.events import Array
+from mvatool.threads import blocks
 
 # The share of the values, at each end, that does not widen the range.
 TAIL = 0.005
 NEARBY = 0.2
 ENOUGH_VALUES = 20_000
+VALUES_IN_CACHE = 32768
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +57,9 @@ def fill(
     values: Array, weight: Array, edges: Array, row: Array | int = 0, rows: int = 1
 ) -> Histograms:
     """`row` says which of the `rows` histograms each value goes to."""
-    cell = bin_numbers(values, edges) + np.multiply(row, len(edges), dtype=np.intp)
-    sums, squares = (
-        np.bincount(cell, each, rows * len(edges)).reshape(rows, -1)[:, :-1]
-        for each in (weight, np.square(weight))
-    )
+    totals, row = np.zeros((2, rows * len(edges))), np.broadcast_to(row, len(values))
+    for block in blocks(len(values), VALUES_IN_CACHE):
+        cell = bin_numbers(values[block], edges) + row[block] * np.intp(len(edges))
+        totals += [np.bincount(cell, weight[block] ** power, totals.shape[1]) for power in (1, 2)]
+    sums, squares = totals.reshape(2, rows, -1)[..., :-1]
     return Histograms(edges, sums, np.sqrt(squares))

@@ -8,6 +8,7 @@ from scipy.special import kolmogorov
 from mvatool.evaluation.estimates import Measurement
 from mvatool.events import Array, effective_count
 from mvatool.model.findings import LearningCurve
+from mvatool.sorting import sorted_with_order
 
 GAP_ERRORS = 3
 # Healthy models have slopes from 0.7 to 1.5, and overfitted ones below 0.2.
@@ -69,10 +70,9 @@ def kolmogorov_smirnov(
 
         exact = ks_2samp(first, second)
         return KsTest(exact.statistic, exact.pvalue)
-    values = np.append(first, second)
-    order = np.argsort(values)
+    values, order = sorted_with_order(np.append(first, second))
     steps = np.append(first_weight / first_weight.sum(), -second_weight / second_weight.sum())
-    last_of_ties = np.diff(values[order]) > 0
+    last_of_ties = values[1:] > values[:-1]
     distance = np.abs(steps[order].cumsum()[:-1]).max(where=last_of_ties, initial=0)
     # The limiting distribution, with a shift that leaves an error of order 1 / events.
     root = np.sqrt(events)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mvatool.evaluation.estimates import Estimate, Truth
 from mvatool.events import BACKGROUND, SIGNAL, Array
+from mvatool.sorting import sorted_with_order
 
 SEPARATION_BINS = 40
 
@@ -20,16 +21,20 @@ class Roc:
 
     truth: Truth
     scores: Array  # distinct and decreasing
-    cell: Array  # for each event: its class's row and its score's position, flattened
+    order: Array  # the events, from the highest score down
+    cell: Array  # for each of those: its class's row and its score's position, flattened
     passed: Array  # (2, scores + 1) the weight of signal and of background
 
     @classmethod
     def of(cls, score: Array, truth: Truth) -> "Roc":
-        negated, rank = np.unique(-score, return_inverse=True)
-        positions = len(negated) + 1
-        cell = rank + 1 + positions * truth.label.astype(np.intp)
-        passed = np.bincount(cell, truth.weight, 2 * positions).reshape(2, -1).cumsum(axis=1)
-        return cls(truth, -negated, cell, passed)
+        negated, order = sorted_with_order(-score)
+        is_new = np.append(True, negated[1:] != negated[:-1])
+        scores, cell = -negated[is_new], np.cumsum(is_new)
+        del negated
+        cell += truth.label[order] * np.intp(len(scores) + 1)
+        return cls(
+            truth, scores, order, cell, _running_sums(cell, truth.weight[order], len(scores))
+        )
 
     @cached_property
     def efficiency(self) -> Array:
@@ -39,8 +44,7 @@ class Roc:
     @cached_property
     def squares(self) -> Array:
         """Like `passed`, for the squared weights."""
-        squares = np.bincount(self.cell, np.square(self.truth.weight), self.passed.size)
-        return squares.reshape(2, -1).cumsum(axis=1)
+        return _running_sums(self.cell, np.square(self.truth.weight[self.order]), len(self.scores))
 
     @cached_property
     def reached(self) -> Array:
@@ -68,11 +72,19 @@ class Roc:
 
         Its error is that of DeLong, DeLong and Clarke-Pearson, with weights.
         """
-        above = np.zeros_like(self.efficiency)
-        above[:, 1:] = (self.efficiency[:, 1:] + self.efficiency[:, :-1]) / 2
-        won = np.append(1 - above[BACKGROUND], above[SIGNAL])[self.cell]
-        area = self.truth.share @ won / 2
-        return self.truth.estimate(area, self.truth.share * (won - area))
+        # At each score, the share of the other class that an event does better than.
+        other = self.passed[::-1]
+        beaten = other.copy()
+        beaten[:, 1:] += other[:, :-1]
+        beaten /= 2 * other[:, -1:]
+        np.subtract(1, beaten[SIGNAL], out=beaten[SIGNAL])
+        beaten = beaten.take(self.cell)
+        won = np.empty(len(beaten))
+        won[self.order] = beaten
+        area = float(self.truth.share @ won) / 2
+        won -= area
+        won *= self.truth.share
+        return self.truth.estimate(area, won)
 
     def signal_efficiency(self, background_efficiency: Array) -> tuple[Array, Array]:
         """Where the curve first reaches these background efficiencies, and the errors."""
@@ -93,6 +105,11 @@ class Roc:
         shapes = np.diff(self.efficiency[:, edges]).clip(min=0)
         s, b = shapes[:, shapes.any(axis=0)] / shapes.sum(axis=1, keepdims=True)
         return float(np.sum((s - b) ** 2 / (s + b)) / 2)
+
+
+def _running_sums(cell: Array, weight: Array, scores: int) -> Array:
+    sums = np.bincount(cell, weight, 2 * (scores + 1)).reshape(2, -1)
+    return np.cumsum(sums, axis=1, out=sums)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,9 @@ import numpy as np
 from mvatool.evaluation.estimates import Estimate, Measurement, Truth
 from mvatool.evaluation.roc import Roc
 from mvatool.events import Array
+from mvatool.threads import blocks
+
+EVENTS_PER_PRODUCT = 4096
 
 
 def separation(values: Array, truth: Truth) -> float:
@@ -18,16 +21,22 @@ def separation(values: Array, truth: Truth) -> float:
 
 def correlations(x: Array, weight: Array) -> Array:
     """Pearson's, each pair's from the events that have both. NaN where one is constant."""
-    present = np.isfinite(x)
     # About a value of its own, a constant's variance is exactly zero.
-    origin = np.take_along_axis(x, present.argmax(axis=1)[:, None], axis=1) if x.size else 0
-    centred = np.where(present, x.astype(float) - origin, 0)
-    weighted = present * weight
+    origin = np.take_along_axis(x, np.isfinite(x).argmax(axis=1)[:, None], axis=1) if x.size else 0
+    total, first, second, product = np.zeros((4, len(x), len(x)))
+    for block in blocks(len(weight), EVENTS_PER_PRODUCT):
+        present = np.isfinite(x[:, block])
+        centred = np.where(present, x[:, block].astype(float) - origin, 0)
+        if present.all():
+            present = present[:1]  # One row stands for all, which spares three large products.
+        weighted = present * weight[block]
+        total += weighted @ present.T.astype(float)
+        first += centred @ weighted.T
+        second += np.square(centred) @ weighted.T
+        product += (centred * weight[block]) @ centred.T
     with np.errstate(invalid="ignore", divide="ignore"):
-        total = weighted @ present.T.astype(float)
-        mean = centred @ weighted.T / total
-        variance = np.square(centred) @ weighted.T / total - np.square(mean)
-        covariance = (centred * weight) @ centred.T / total - mean * mean.T
+        mean = first / total
+        variance, covariance = second / total - np.square(mean), product / total - mean * mean.T
         matrix: Array = np.clip(covariance / np.sqrt(variance * variance.T), -1, 1)
     return np.where((variance > 0) & (variance.T > 0), matrix, np.nan)
 
