@@ -1,6 +1,7 @@
 """Recognise a training file by its events, whatever it is called or wherever it has moved.
 
-A model's provenance keeps the hashes of the first few training rows of each file.
+A model's provenance keeps the hashes of the first few training rows of each file, and of some
+that are spread over all of them.
 """
 
 import numpy as np
@@ -11,6 +12,8 @@ from mvatool.model.model import Model
 MARKS_PER_FILE = 24
 FEWEST_MARKS = 8
 SEARCHED_ROWS = 5000
+# If a tenth of the events are split anew, about eight of these change sides.
+SPREAD_MARKS = 256
 
 
 def marks_of(x: Array) -> list[str]:
@@ -21,6 +24,12 @@ def marks_of(x: Array) -> list[str]:
     )
     single = count == 1 if np.sum(count == 1) > 0.9 * len(count) else count == 0
     return [f"{mark:x}" for mark in hashes[single][np.argsort(first[single])[:MARKS_PER_FILE]]]
+
+
+def spread_marks(table: Array, rows: Array) -> list[str]:
+    """The marks of some of these rows, from the first to the last."""
+    chosen = np.unique(np.linspace(0, len(rows) - 1, SPREAD_MARKS).round().astype(int))
+    return [f"{mark:x}" for mark in _row_hashes(table[:, rows[chosen]])]
 
 
 def training_input(model: Model, x: Array) -> str | None:
@@ -34,16 +43,21 @@ def training_input(model: Model, x: Array) -> str | None:
 
 
 def all_marks(model: Model) -> Array:
-    inputs = model.provenance.get("inputs", ())
-    return np.array([int(mark, 16) for each in inputs for mark in each["marks"]], np.uint64)
+    record = model.provenance
+    marks = [mark for each in record.get("inputs", ()) for mark in each["marks"]]
+    return np.array([int(mark, 16) for mark in [*marks, *record.get("marks", ())]], np.uint64)
 
 
-def marks_in(model: Model, x: Array) -> set[int]:
-    """Those of the model's marks that are among these rows."""
-    marks = all_marks(model)
-    return set(marks[np.isin(marks, _row_hashes(x))].tolist())
+def marks_in(marks: Array, x: Array) -> set[int]:
+    """Those of the marks that are among these rows."""
+    hashes = np.sort(_row_hashes(x))
+    found = np.searchsorted(hashes, marks, "left") < np.searchsorted(hashes, marks, "right")
+    return set(marks[found].tolist())
 
 
 def _row_hashes(x: Array) -> Array:
-    bits = np.nan_to_num(x.astype(np.float32), nan=np.inf).view(np.uint32)
-    return scramble((bits * scramble(np.arange(len(x)))[:, None]).sum(axis=0, dtype=np.uint64))
+    total = np.zeros(x.shape[1], np.uint64)
+    for values, factor in zip(x, scramble(np.arange(len(x))), strict=True):
+        # Every NaN counts as one value, whatever its bits.
+        total += np.nan_to_num(values.astype(np.float32), nan=np.inf).view(np.uint32) * factor
+    return scramble(total)

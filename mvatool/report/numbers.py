@@ -58,7 +58,7 @@ def point_name(point: Json) -> str:
 
 
 def ranked(summary: Json) -> dict[str, Json]:
-    """The methods that could be evaluated, best first."""
+    """The methods, best first."""
     return {name: summary["methods"][name] for name in summary["ranking"]}
 
 

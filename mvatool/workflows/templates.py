@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,20 @@ from mvatool.errors import UserError, located
 from mvatool.evaluation.binning import best_edges
 from mvatool.events import BACKGROUND, SIGNAL, Array
 from mvatool.job.loading import load_job
-from mvatool.job.schema import Job
 from mvatool.model.marks import all_marks
 from mvatool.model.model import Model
 from mvatool.ntuple.histograms import Histogram, write_histograms
 from mvatool.threads import available_threads
 from mvatool.workflows.load import load
-from mvatool.workflows.score_histograms import FINE_EDGES, Point, fill
 from mvatool.workflows.train import refuse_overwriting, weight_path
 from mvatool.workflows.training.samples import Samples
+from mvatool.workflows.training.score_histograms import (
+    FINE_BINS,
+    FINE_EDGES,
+    Filled,
+    Filling,
+    Point,
+)
 from mvatool.workflows.training.selection import refuse_idle_variations
 
 log = logging.getLogger(__name__)
@@ -48,54 +54,58 @@ def templates(
     _check_output(output, force, samples)
     models = _trained_models(samples, results or loaded.output_folder)
     refuse_idle_variations(loaded, [each for model in models for each in model.expressions])
-    points = [tuple(point) for point in models[0].provenance.get("points", [()])]
 
-    selections = [
-        each for each in samples.selections if each.sample.role != "data" or loaded.report.unblind
-    ]
-    if len(selections) < len(samples.selections):
-        log.info("Data is blinded, and left out; `--set report.unblind=true` writes it.")
-    filled = {}
-    for selection in selections:
-        with located(f"sample '{selection.name}'"):
-            filled[selection.name] = fill(
-                samples, selection, models, points, available_threads(threads)
-            )
-    for model in (model for model in models if not (model.fold_by or model.parameters)):
-        found = set().union(*(each.marks[model.name] for each in filled.values()))
-        if not found >= set(all_marks(model).tolist()):
-            raise UserError(
-                f"the events or their order changed after '{model.name}' was trained: train again"
-            )
-    scales = {name: each.selected / max(1, each.used) for name, each in filled.items()}
-
+    filled, points = _fill(samples, models, available_threads(threads))
     histograms, binnings = {}, {}
-    for model in models:
-        for point in points:
-            folder = _folder_name(model, point)
-            sums = {
-                (name, variation): each.sums[model.name, point, variation]
-                * [[scales[name]], [scales[name] ** 2]]
-                for name, each in filled.items()
-                for variation in (None, *samples.selection(name).variations)
-            }
-            with located(folder):
-                edges = _binning(samples, sums)
-            binnings[folder] = FINE_EDGES[edges].tolist()
-            for (name, variation), fine in sums.items():
-                # Of the signal samples, a point's folder holds those that were made at it.
-                if (
-                    point
-                    and samples.label(samples.selection(name)) == SIGNAL
-                    and not sums[name, None].any()
-                ):
-                    continue
-                path = f"{folder}/{name}" + (f"__{variation}" if variation else "")
-                histograms[path] = Histogram(
-                    FINE_EDGES[edges], *np.add.reduceat(fine, edges[:-1], axis=1)
-                )
+    for model, point in product(models, points):
+        folder, sums = _folder_name(model, point), _full_yields(samples, filled, model, point)
+        with located(folder):
+            edges = _binning(samples, sums)
+        binnings[folder] = FINE_EDGES[edges].tolist()
+        for (name, variation), fine in sums.items():
+            path = f"{folder}/{name}" + (f"__{variation}" if variation else "")
+            merged = np.add.reduceat(fine, edges[:-1], axis=1)
+            histograms[path] = Histogram(FINE_EDGES[edges], *merged)
     write_histograms(output, histograms)
     return binnings
+
+
+def _fill(
+    samples: Samples, models: list[Model], threads: int
+) -> tuple[dict[str, Filled], list[Point]]:
+    filled, marks = {}, {model.name: all_marks(model) for model in models}
+    points = {tuple(point) for point in models[0].provenance.get("points", [()])}
+    # The signal comes first: a sample that does not train may add a point.
+    for each in sorted(samples.selections, key=lambda each: each.label != SIGNAL):
+        if each.sample.role == "data" and not samples.job.report.unblind:
+            log.info("%s is blinded and left out: see `report.unblind`", each.name)
+            continue
+        with located(f"sample '{each.name}'"):
+            filling = Filling(each, samples.is_split(each), models, marks, sorted(points))
+            filled[each.name] = filling.fill(samples.numbers, threads)
+        points |= filled[each.name].points
+    # A fold follows its event wherever that goes, but a side of the split may follow its position.
+    for name in (model.name for model in models if not model.fold_by):
+        if set(marks[name].tolist()).difference(*(each.marks[name] for each in filled.values())):
+            raise UserError(
+                f"the events or their order changed after '{name}' was trained: train again"
+            )
+    return filled, sorted(points)
+
+
+def _full_yields(samples: Samples, filled: dict[str, Filled], model: Model, point: Point) -> Sums:
+    sums = {}
+    for each in (each for each in samples.selections if each.name in filled):
+        own = filled[each.name]
+        # Of the signal samples, a point's folder holds those that were made at it.
+        if point and each.label == SIGNAL and not own.sums[model.name, point, None].any():
+            continue
+        with located(f"sample '{each.name}'"):
+            scale = each.normalisation * (own.selected / own.used if own.used else 1)
+        for variation in (None, *each.variations):
+            fine = own.sums[model.name, point, variation]
+            sums[each.name, variation] = fine * [[scale], [scale**2]]
+    return sums
 
 
 def _check_output(output: Path, force: bool, samples: Samples) -> None:
@@ -133,16 +143,17 @@ def _trained_models(samples: Samples, folder: Path) -> list[Model]:
 
 
 def _folder_name(model: Model, point: Point) -> str:
-    values = zip(model.parameters, point, strict=True)
-    return "_".join([model.name, *(f"{name}{value:g}" for name, value in values)])
+    values = (repr(value).removesuffix(".0") for value in point)
+    return "_".join([model.name, *map(str.__add__, model.parameters, values)])
 
 
 def _binning(samples: Samples, sums: Sums) -> Array:
-    job: Job = samples.job
+    job = samples.job
 
     def total(label: int, variation: str | None) -> Array:
-        names = [each.name for each in samples.selections if samples.label(each) == label]
-        summed: Array = np.sum([sums.get((n, variation), sums[n, None]) for n in names], axis=0)
+        names = [s.name for s in samples.selections if s.label == label and (s.name, None) in sums]
+        parts = (sums.get((name, variation), sums[name, None]) for name in names)
+        summed: Array = sum(parts, np.zeros((2, FINE_BINS)))
         return summed
 
     backgrounds = np.array([total(BACKGROUND, name) for name in (None, *job.variations)])

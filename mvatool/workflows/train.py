@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mvatool.compose.fitting import one_blas_thread
 from mvatool.dataset import Dataset
 from mvatool.errors import UserError, located
@@ -23,6 +21,7 @@ from mvatool.workflows.summary.scores import check_column_names
 from mvatool.workflows.training.checks import refuse_unusable, suspicious
 from mvatool.workflows.training.fitting import Order, fit_models
 from mvatool.workflows.training.imports import imported_models
+from mvatool.workflows.training.joining import release_memory
 from mvatool.workflows.training.provenance import Provenance
 from mvatool.workflows.training.reading import read_dataset
 from mvatool.workflows.training.samples import Samples
@@ -58,11 +57,7 @@ def train(
     paths = {name: weight_path(folder, name) for name in loaded.methods}
     outputs = list(paths.values())
     if report:
-        outputs += [
-            folder / "scores.root",
-            folder / "report.html",
-            folder / "summary.json",
-        ]
+        outputs += [folder / name for name in ("scores.root", "report.html", "summary.json")]
     samples = Samples(loaded)
     columns = samples.columns(imported_models(loaded), skip_bad_files)
     check_column_names(loaded, columns.variables, columns.targets, columns.spectators)
@@ -77,7 +72,7 @@ def train(
     with open_cluster(cluster, workers, threads) as runner, one_blas_thread():
         dataset = read_dataset(samples, columns, runner, skip_bad_files)
         refuse_unusable(loaded, dataset)
-        dataset = replace(dataset, warnings=suspicious(loaded, dataset))
+        dataset = replace(dataset, warnings=suspicious(loaded, dataset, runner.threads))
         for note in dataset.notes:
             log.info("%s", note)
         for warning in dataset.warnings:
@@ -91,10 +86,9 @@ def train(
             write_depfile(Path(depfile), outputs, inputs)
         if not report:
             return {"outputs": list(map(str, outputs))}
+        release_memory()
         in_order = [trained[name] for name in loaded.methods]
-        recorded = next(iter(trained.values())).model.provenance.get("closure", {})
-        closure = np.array([recorded.get(name, np.nan) for name in loaded.samples])
-        return write_results(loaded, dataset, in_order, closure, folder, plots, runner.threads)
+        return write_results(loaded, dataset, in_order, folder, plots, runner.threads)
 
 
 def weight_path(folder: Path, method: str) -> Path:
@@ -120,8 +114,8 @@ def refuse_overwriting(inputs: list[str], outputs: list[Path]) -> None:
 def _train_or_reuse(
     samples: Samples, dataset: Dataset, paths: dict[str, Path], cluster: Cluster, retrain: bool
 ) -> dict[str, Trained]:
-    job = samples.job
-    provenance, trained, orders = Provenance(job, dataset, samples.training_files), {}, []
+    job, trained, orders = samples.job, {}, []
+    provenance = Provenance(job, dataset, samples.training_files, cluster.threads)
     for name, recipe in job.trained.items():
         with located(f"method '{name}'"):
             variables = recipe.options.inputs(dataset.variables[: dataset.own_variables])
@@ -132,6 +126,7 @@ def _train_or_reuse(
             trained[name] = Trained(model, paths[name], None)
         else:
             orders.append(order)
+    del provenance  # with its list of rows
     for model, seconds in fit_models(job, dataset, orders, cluster):
         weightfile.save(model, paths[model.name])
         trained[model.name] = Trained(model, paths[model.name], seconds)

@@ -15,6 +15,7 @@ from tests.toys import (
     exact_d,
     gaussians,
     read_tree,
+    signed_auc,
     two_class_job,
     write_tree,
 )
@@ -142,11 +143,18 @@ def test_without_folds_templates_scale_the_test_events_up(tmp_path, cli):
             assert shapes[f"fisher/{name}"].variances().sum() == pytest.approx(total**2 / used)
 
 
-def test_templates_refuse_events_that_changed_sides(tmp_path):
-    samples = [{n: v for n, v in gaussians(500, k, k).items() if n != "event"} for k in (1, 0)]
-    job = two_class_job(tmp_path, *samples, {"fisher": None})
+@pytest.mark.parametrize("changed", ["signal", "background"])
+@pytest.mark.parametrize("parameters", [[], ["m"]])
+@pytest.mark.parametrize("kept", [slice(None, None, -1), np.arange(6000) != 5000])
+def test_templates_refuse_events_that_changed_sides(tmp_path, changed, parameters, kept):
+    samples = {"signal": gaussians(6000, 1, 1), "background": gaussians(6000, 0, 2)}
+    for columns in samples.values():
+        del columns["event"]
+    samples["signal"]["m"] = np.arange(6000) % 3 * 0.1
+    job = two_class_job(tmp_path, *samples.values(), {"fisher": None}, parameters=parameters)
     mvatool.train(job, report=False)
-    write_tree(tmp_path / "signal.root", {name: v[::-1] for name, v in samples[0].items()})
+    templates(job, tmp_path / "unchanged.root")
+    write_tree(tmp_path / f"{changed}.root", {n: v[kept] for n, v in samples[changed].items()})
     with pytest.raises(UserError, match="their order changed"):
         templates(job, tmp_path / "shapes.root")
 
@@ -225,6 +233,9 @@ def test_a_parameterised_classifier_learns_each_point(tmp_path):
             "scale": scale,
             "define": {"m": str(shift)},
         }
+    between = write_tree(tmp_path / "between.root", gaussians(700, 0.7, 8))
+    job["samples"]["between"] = {"class": "signal", "role": "evaluate", "files": between}
+    job["samples"]["between"] |= {"define": {"m": "0.7"}, "weight": "1"}
     job["parameters"] = ["m"]
     mvatool.train(job, plots=False)
     model, fresh = mvatool.load(tmp_path / "results/weights/bdt.weights.npz"), gaussians(2000, 0, 9)
@@ -236,7 +247,24 @@ def test_a_parameterised_classifier_learns_each_point(tmp_path):
     templates(job, tmp_path / "shapes.root")
     with uproot.open(tmp_path / "shapes.root") as shapes:
         assert set(shapes["bdt_m1"].keys(cycle=False)) == {"background", "m1"}
+        assert shapes["bdt_m0.7/between"].values().sum() == 700
         assert shapes["bdt_m-1/background"].values().sum() == pytest.approx(9000, rel=0.02)
+
+
+def test_variables_that_use_a_parameter_are_computed_again_at_each_point(tmp_path):
+    signal = gaussians(3000, 1, 1) | {"m": np.arange(3000) % 2 * 2.0}
+    signal["a"] += signal["m"]
+    keys = {"parameters": ["m"], "variables": ["near := abs(a - m - 1.2)", "b"]}
+    keys |= {"spectators": ["a"]}
+    job = two_class_job(tmp_path, signal, gaussians(3000, 0, 2), {"fisher": None}, **keys)
+    points = mvatool.train(job, plots=False)["methods"]["fisher"]["parameter_points"]
+    model = mvatool.load(tmp_path / "results/weights/fisher.weights.npz")
+    tested = read_tree(tmp_path / "results/scores.root", "TestTree")
+    for m, point in zip((0, 2), points, strict=True):
+        rows = (tested["classID"] == 1) | (tested["m"] == m)
+        score = model.predict(tested | {"m": np.full(len(rows), m)})["fisher"]
+        expected = signed_auc(score[rows], tested["classID"][rows], tested["weight"][rows])
+        assert point["auc_test"] == pytest.approx(expected, abs=1e-6)
 
 
 def test_events_without_a_target_are_dropped_and_counted(tmp_path):

@@ -5,7 +5,7 @@ import mvatool
 from tests.toys import gaussians, read_tree, two_class_job
 
 
-@pytest.mark.parametrize("by", ["event", ["run", "event"]])
+@pytest.mark.parametrize("by", ["event", ["run", "event"], ["b", "c"]])
 def test_every_event_is_scored_by_the_member_that_never_saw_it(tmp_path, by):
     def train(folder, signal):
         samples = [

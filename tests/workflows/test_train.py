@@ -72,6 +72,7 @@ def test_the_sample_data_are_what_the_generator_makes(tmp_path):
         ("weight=-w", ["positive sum"]),
         ("split.test=a < 100", ["no signal event in the training sample"]),
         ("split={folds: 2, by: 2 * event}", ["lopsided", "600, 0"]),
+        ("split={folds: 2, by: LocalEntry$ + 1}", ["cannot follow Entry$", "measured values"]),
         ("samples.signal.files=[signal.root, sig*.root]", ["listed 2 times"]),
         ("samples.background.files=signal.root", ["both read", "signal.root"]),
         ("methods.fisher={type: bdt, scan: {flat: [{in: a}]}}", ["scan.flat"]),

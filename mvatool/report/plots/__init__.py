@@ -29,8 +29,6 @@ SECTIONS = {
 
 
 def draw_plots(summary: Json, settings: Report, folder: Path) -> list[Picture]:
-    if not summary["ranking"]:
-        return []
     pictures = []
     with matplotlib.style.context(_styles(settings)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -93,11 +93,8 @@ def _sculpting(study: Study, score: Array, roc: Roc) -> Json:
 
 def _working_points(study: Study, scores: Scores) -> Json:
     """Those of the first fold's model, on the events that it never saw."""
-    points, side, fold = (
-        scores.model.members[0].findings.working_points,
-        study.test,
-        study.dataset.fold,
-    )
+    points = scores.model.members[0].findings.working_points
+    side, fold = study.test, study.dataset.fold
     if points is None:
         return {}
     if fold is not None:
@@ -125,7 +122,7 @@ def _boundary(study: Study, model: Model) -> Json:
     if dataset.own_variables != 2 or model.variables != dataset.variables[:2]:
         return {}
     steps = int(np.sqrt(affordable(model, 1, 30**2, 70**2)))
-    ranges = (edges_for(values[study.simulated.rows], 50) for values in dataset.events.table[:2])
+    ranges = (edges_for(values[study.test.rows], 50) for values in dataset.events.table[:2])
     x, y = (np.linspace(edges[0], edges[-1], steps) for edges in ranges)
     grid = np.reshape(np.meshgrid(x, y), (2, -1)).astype(np.float32)
     score = model.linked(study.predict(model, grid))[0]

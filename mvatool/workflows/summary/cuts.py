@@ -5,13 +5,10 @@ import numpy as np
 from mvatool.evaluation.cut import choose_cuts
 from mvatool.evaluation.roc import Roc
 from mvatool.evaluation.settings import Metric
-from mvatool.events import BACKGROUND, SIGNAL, Array
+from mvatool.events import SIGNAL, Array
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
 from mvatool.workflows.summary.study import Side, Study
-
-# A parameter with more values than this is taken to be continuous, and this many are reported.
-MOST_POINTS = 50
 
 
 def describe_cut(study: Study, model: Model, score: Array, *halves: Side) -> Json | None:
@@ -20,7 +17,7 @@ def describe_cut(study: Study, model: Model, score: Array, *halves: Side) -> Jso
         return None
     settings, quoted = study.job.significance, halves[1]
     first, second = (Roc.of(score[half.rows], half.truth) for half in halves)
-    prior = first.truth.totals[SIGNAL] / study.simulated.truth.totals[BACKGROUND]
+    prior = first.truth.totals[SIGNAL] / study.background_yield
     by_class = np.equal.outer(range(2), [sample.label for sample in study.dataset.samples])
     choice = choose_cuts(
         first,
@@ -74,7 +71,7 @@ def _variances(study: Study, side: Side, score: Array, cuts: list[float]) -> Arr
 
     (passing, total), (squares, all_squares) = passing_and_all(1), passing_and_all(2)
     kept = passing / np.where(total, total, np.inf)
-    of_total = np.bincount(sample, np.square(study.dataset.events.weight), count)[:, None]
+    of_total = study.dataset.squared_weights[:, None]
     variances: Array = squares * (1 - kept) ** 2 + (all_squares - squares + of_total) * kept**2
     return variances
 
@@ -110,26 +107,25 @@ def describe_points(study: Study, model: Model, score: Array) -> tuple[list[Json
 
     Also returns the rows that are signal-rich at any point.
     """
-    dataset, names = study.dataset, study.dataset.parameters
+    dataset, own = study.dataset, study.dataset.parameter_values
     is_signal = dataset.events.label == SIGNAL
-    table = dataset.events.table[[[v.name for v in dataset.variables].index(n) for n in names]]
-    points = np.unique(table[:, is_signal], axis=1).T
-    points = points[np.unique(np.linspace(0, len(points) - 1, MOST_POINTS).round().astype(int))]
-    others = np.flatnonzero(~is_signal & (dataset.is_test | study.has_role("data")))
+    is_scored = (dataset.is_test | dataset.has_role("data"))[~is_signal]
+    others = np.flatnonzero(~is_signal)[is_scored]
     x, score = study.inputs(model, others), score.copy()
     described, rich = [], np.zeros(len(score), bool)
-    for point in points:
-        values = {name: float(str(value)) for name, value in zip(names, point, strict=True)}
+    for number, point in enumerate(() if dataset.points is None else dataset.points.T):
+        values = dict(zip(dataset.parameters, point.tolist(), strict=True))
         for row, variable in enumerate(model.variables):
-            x[row] = values.get(variable.name, x[row])
+            if variable.name in values:
+                x[row] = values[variable.name]
+            elif variable in dataset.at_points:
+                x[row] = dataset.at_points[variable][number, is_scored]
         score[others] = model.linked(study.predict(model, x, others))[0]
-        belongs = ~is_signal | (table == point[:, None]).all(axis=0)
+        belongs = ~is_signal | (own == point.astype(np.float32)[:, None]).all(axis=0)
         test, *halves = (side.take(belongs[side.rows]) for side in (study.test, *study.halves))
         if test.truth.usable:
-            roc, cut = (
-                Roc.of(score[test.rows], test.truth),
-                describe_cut(study, model, score, *halves),
-            )
+            roc = Roc.of(score[test.rows], test.truth)
+            cut = describe_cut(study, model, score, *halves)
             described.append({"at": values, "cut": cut} | roc.area().entries("auc_test"))
             rich |= belongs & (score >= rich_threshold(study, roc, cut))
     # With no point to say where the signal lies, it may lie anywhere.

@@ -48,7 +48,18 @@ def assess(study: Study, scores: Scores) -> Assessment:
     return replace(assessment, entries=entries)
 
 
-def describe_findings(model: Model) -> Json:
+def describe(study: Study, model: Model, assessed: Json) -> Json:
+    """A method's block of the summary, from what its assessment and the comparison found."""
+    imported = study.is_imported(model)
+    own: Json = {"type": "imported" if imported else study.job.methods[model.name].type}
+    own |= {"imported": imported} | assessed
+    if not imported:
+        own |= _importance(study, model, is_best=assessed["rank"] == 1)
+    # Its own keys come first, and a method's numbers of the same name do not replace them.
+    return own | _findings(model) | own
+
+
+def _findings(model: Model) -> Json:
     """What the training had to tell: with folds, the first one's, and all folds' warnings."""
     all_findings = [member.findings for member in model.members]
     findings = all_findings[0]
@@ -81,7 +92,7 @@ def _folds(study: Study, scores: Scores) -> Json:
     return {"folds": folds, "fold_spread": np.std([each[name] for each in folds], ddof=1)}
 
 
-def describe_importance(study: Study, model: Model, *, is_best: bool) -> Json:
+def _importance(study: Study, model: Model, *, is_best: bool) -> Json:
     judge, names = JUDGES[study.dataset.task], [variable.name for variable in model.variables]
     passes = (len(names) + 1) / (BEST_METHODS_ALLOWANCE if is_best else 1)
     side = study.subset(study.test, affordable(model, passes, *IMPORTANCE_EVENTS))
@@ -106,9 +117,11 @@ def describe_importance(study: Study, model: Model, *, is_best: bool) -> Json:
     return entries
 
 
-def compare(study: Study, scores: list[Scores], assessed: dict[str, Assessment]) -> dict[str, Json]:
+@np.errstate(all="ignore")
+def compare(study: Study, scores: list[Scores], found: list[Assessment]) -> dict[str, Json]:
     """Each method's rank and its paired differences from the others, best first."""
     sign = JUDGES[study.dataset.task].SIGN
+    assessed = {each.model.name: one for each, one in zip(scores, found, strict=True)}
     figures = {name: each.figure for name, each in assessed.items()}
     if study.dataset.task == "density":
         figures = _inside_all_boxes(study, scores)

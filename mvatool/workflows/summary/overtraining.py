@@ -19,6 +19,11 @@ class Scored:
     truth: Truth
     figure: Estimate  # higher is better
 
+    def of_class(self, label: int) -> tuple[Array, Array]:
+        """Its finite values and their weights."""
+        own = np.isfinite(self.values) & (self.truth.label == label)
+        return self.values[own], self.truth.weight[own]
+
 
 def check_overtraining(
     model: Model,
@@ -34,12 +39,7 @@ def check_overtraining(
     edges = edges_for(np.append(*(_some(side.values) for side in (train, test))), _bins(test.truth))
     ks = {}
     for label, group in enumerate(groups):
-        rows = [np.isfinite(side.values) & (side.truth.label == label) for side in (train, test)]
-        first, second = (
-            (side.values[own], side.truth.weight[own])
-            for side, own in zip((train, test), rows, strict=True)
-        )
-        ks[group] = kolmogorov_smirnov(*first, *second)
+        ks[group] = kolmogorov_smirnov(*train.of_class(label), *test.of_class(label))
     shapes = {
         key: fill(side.values, side.truth.share, edges, side.truth.label, len(groups))
         for key, side in (("train", train), ("test", test))

@@ -30,8 +30,6 @@ GENERAL_REMEDY = "Use fewer `variables` or more training events"
 
 
 def conclusion(summary: Json) -> str:
-    if not summary["ranking"]:
-        return ""
     best, *others = summary["ranking"]
     if not others:
         return ""
@@ -52,7 +50,7 @@ def warnings(summary: Json) -> Iterator[str]:
         if sample["role"] != "data" and sample["events"] and not sample["test_events"]:
             yield f"Sample {name} has no test events, so the yields and curves lack it."
     for name, method in summary["methods"].items():
-        found = [*method["warnings"], *(_about_method(method) if "rank" in method else ())]
+        found = [*method["warnings"], *_about_method(method)]
         yield from (f"{name}: {text}" for text in found)
     yield from _unseen_backgrounds(summary)
     yield from _sculpted_spectators(summary)
@@ -60,10 +58,11 @@ def warnings(summary: Json) -> Iterator[str]:
 
 def _unseen_backgrounds(summary: Json) -> Iterator[str]:
     """A sample of heavy events can be absent past a cut by luck, and no error shows that."""
+    cuts = quoted_cuts(summary)
     for sample, described in summary["samples"].items():
         names = [
             name
-            for name, cut in quoted_cuts(summary).items()
+            for name, cut in cuts.items()
             if described["class"] == "background"
             and not cut["samples"][sample]["events"]
             and (cut["samples"][sample]["yield_per_event"] or described["yield"])

@@ -3,8 +3,11 @@
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +20,7 @@ from mvatool.progress import progress
 from mvatool.report.numbers import Json
 from mvatool.report.page import write_page
 from mvatool.report.pictures import Picture, remove_old_plots
+from mvatool.threads import map_threads
 from mvatool.version import __version__
 from mvatool.workflows.summary import methods, remarks, samples
 from mvatool.workflows.summary.encoding import as_text, plain
@@ -25,10 +29,8 @@ from mvatool.workflows.summary.study import Assessment, Study
 
 log = logging.getLogger(__name__)
 
-UNTESTED = (
-    "No method could be evaluated: on each side of the split, every class needs events whose "
-    "weights add up to more than zero. Change `split`, or add events."
-)
+# For memory's sake, models are judged side by side only while they have this many rows in all.
+ROWS_AT_ONCE = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -39,29 +41,18 @@ class Trained:
 
 
 def write_results(
-    job: Job,
-    dataset: Dataset,
-    trained: list[Trained],
-    closure: Array,
-    folder: Path,
-    plots: bool,
-    threads: int,
+    job: Job, dataset: Dataset, trained: list[Trained], folder: Path, plots: bool, threads: int
 ) -> Json:
-    """`closure` has, by sample, the training weights' sum over the signed weights' sum."""
     log.info("evaluating")
-    study, scores, assessed = Study(job, dataset, threads), [], {}
-    testable = all(side.truth.usable for side in (study.test, study.like_train, study.train))
-    # A figure that few events leave undefined becomes null.
-    with progress("evaluating") as report, np.errstate(all="ignore"):
+    scores = []
+    with progress("scoring") as report:
         for done, each in enumerate(trained, 1):
             scores.append(score_dataset(each.model, dataset, threads))
-            if testable:
-                assessed[each.model.name] = methods.assess(study, scores[-1])
             report(done / len(trained))
-        hidden = _blinded_rows(study, assessed)
-        files = {each.model.name: _describe_file(each, folder) for each in trained}
-        summary = _summarise(study, scores, assessed, files, closure, hidden)
-        _write_scores(folder / "scores.root", study, scores, hidden)
+    summary = _summarise(job, dataset, scores, folder, threads)
+    for each in trained:
+        described = summary["methods"][each.model.name]
+        summary["methods"][each.model.name] = _describe_file(each, folder) | described
 
     remove_old_plots(folder / "plots")
     pictures = _draw(summary, job, folder / "plots") if plots else []
@@ -71,15 +62,6 @@ def write_results(
     with atomic(folder / "summary.json") as temporary:
         temporary.write_text(as_text(summary) + "\n")
     return summary
-
-
-def _blinded_rows(study: Study, assessed: dict[str, Assessment]) -> Array | None:
-    """What any method finds signal-rich, or one method's plot would show what another's hides."""
-    is_classifier = study.dataset.task in ("classification", "multiclass")
-    if study.job.report.unblind or not is_classifier or not study.has_role("data").any():
-        return None
-    rich = [each.signal_rich for each in assessed.values() if each.signal_rich is not None]
-    return np.any(rich, axis=0) if rich else np.ones(len(study.dataset.sample), bool)
 
 
 def _describe_file(trained: Trained, folder: Path) -> Json:
@@ -92,27 +74,28 @@ def _describe_file(trained: Trained, folder: Path) -> Json:
 
 
 def _summarise(
-    study: Study,
-    scores: list[Scores],
-    assessed: dict[str, Assessment],
-    files: dict[str, Json],
-    closure: Array,
-    hidden: Array | None,
+    job: Job, dataset: Dataset, scores: list[Scores], folder: Path, threads: int
 ) -> Json:
-    job, dataset = study.job, study.dataset
-    figure = methods.JUDGES[job.task].FIGURE
-    compared = methods.compare(study, scores, assessed) if assessed else {}
-    described = {}
-    for model in (each.model for each in scores):
-        name, imported = model.name, study.is_imported(model)
-        own = files[name] | {"type": "imported" if imported else job.methods[name].type}
-        own |= {"imported": imported, "overtrained": False}
-        own |= dict.fromkeys((f"{figure}_test", f"{figure}_train"))
-        if assessed:
-            own |= assessed[name].entries | compared[name]
-        if assessed and not imported:
-            own |= methods.describe_importance(study, model, is_best=own["rank"] == 1)
-        described[name] = own | methods.describe_findings(model) | own
+    """This also writes scores.root, beside the other work and as soon as the blinding is known."""
+    models = [each.model for each in scores]
+    together = max(1, min(threads, len(models) + 1, ROWS_AT_ONCE // len(dataset.sample)))
+    study = Study(job, dataset, threads // together)
+    variables, *assessed = _side_by_side(
+        together,
+        partial(samples.describe_variables, study),
+        *(partial(methods.assess, study, each) for each in scores),
+    )
+    compared, hidden = methods.compare(study, scores, assessed), _blinded_rows(study, assessed)
+    _, by_sample, data, *described = _side_by_side(
+        together,
+        partial(write_scores, folder / "scores.root", study, scores, hidden),
+        partial(samples.describe_samples, study, models, hidden),
+        partial(samples.compare_with_data, study, scores, hidden),
+        *(
+            partial(methods.describe, study, model, each.entries | compared[model.name])
+            for model, each in zip(models, assessed, strict=True)
+        ),
+    )
     summary: Json = plain(
         {
             "mvatool": __version__,
@@ -121,34 +104,40 @@ def _summarise(
             "classes": dataset.classes,
             "rows": "objects" if job.per else "events",
             "folds": job.split.folds,
-            "figure": figure,
+            "figure": methods.JUDGES[job.task].FIGURE,
             "ranking": list(compared),
             "skipped_files": dataset.skipped_files,
-            "samples": samples.describe_samples(study, closure, hidden),
-            "methods": described,
-            **(samples.describe_variables(study) if assessed else {"variables": {}}),
+            "samples": by_sample,
+            "methods": {model.name: each for model, each in zip(models, described, strict=True)},
+            **variables,
             "spectators": {each.name: samples.axis_of(each) for each in dataset.spectators},
             "targets": {each.name: samples.axis_of(each) for each in dataset.targets},
-            "data": samples.compare_with_data(study, scores, hidden) if assessed else None,
+            "data": data,
             "job": job.model_dump(mode="json", by_alias=True),
         }
     )
-    untested = [] if assessed else [UNTESTED]
     return {
         "conclusion": remarks.conclusion(summary),
-        "warnings": [*untested, *dataset.warnings, *remarks.warnings(summary)],
+        "warnings": [*dataset.warnings, *remarks.warnings(summary)],
         "notes": list(remarks.notes(summary)),
         "reading_notes": list(dataset.notes),
     } | summary
 
 
-def _write_scores(path: Path, study: Study, scores: list[Scores], hidden: Array | None) -> None:
-    data, quote_weight = study.has_role("data"), None
-    if study.dataset.task == "classification":
-        quoted, quote_weight = study.halves[1], np.zeros(len(data))
-        quote_weight[quoted.rows] = quoted.truth.weight
-    visible = (data if hidden is None else data & ~hidden) if data.any() else None
-    write_scores(path, study.dataset, scores, quote_weight, visible)
+def _side_by_side(threads: int, *tasks: Callable[[], Any]) -> list[Any]:
+    def run(task: Callable[[], Any]) -> Any:
+        with np.errstate(all="ignore"):  # A figure that few events leave undefined becomes null.
+            return task()
+
+    return map_threads(run, tasks, threads)
+
+
+def _blinded_rows(study: Study, assessed: list[Assessment]) -> Array | None:
+    """What any method finds signal-rich, or one method's plot would show what another's hides."""
+    rich = [each.signal_rich for each in assessed if each.signal_rich is not None]
+    if study.job.report.unblind or not rich or not study.dataset.has_role("data").any():
+        return None
+    return np.asarray(np.any(rich, axis=0))
 
 
 def _draw(summary: Json, job: Job, folder: Path) -> list[Picture]:

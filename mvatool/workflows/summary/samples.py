@@ -6,6 +6,7 @@ from mvatool.evaluation.histograms import edges_for, fill
 from mvatool.evaluation.variables import correlations, separation
 from mvatool.events import SIGNAL, Array, effective_count
 from mvatool.formula import Variable
+from mvatool.model.model import Model
 from mvatool.report.numbers import Json
 from mvatool.workflows.summary.scores import Scores
 from mvatool.workflows.summary.study import Study
@@ -16,30 +17,31 @@ MOST_EVENTS, MOST_VALUES = 400_000, 10_000_000
 SCATTERED_EVENTS = 800
 
 
-def describe_samples(study: Study, closure: Array, hidden: Array | None) -> Json:
+def describe_samples(study: Study, models: list[Model], hidden: Array | None) -> Json:
     """Blinded data is described by its visible rows alone: a total would give the rest away."""
     dataset, described = study.dataset, {}
-    incomplete = np.zeros(len(dataset.sample), bool)
-    for values in dataset.events.table:
-        incomplete |= np.isnan(values)
-    for number, sample in enumerate(dataset.samples):
-        rows, blinded = dataset.sample == number, sample.role == "data" and hidden is not None
+    trained = (model for model in models if not study.is_imported(model))
+    closure: Json = next((model.provenance["closure"] for model in trained), {})
+    for sample, span in zip(dataset.samples, dataset.spans, strict=True):
+        weight, incomplete = dataset.events.weight[span], np.zeros(span.stop - span.start, bool)
+        for values in dataset.events.table[:, span]:
+            incomplete |= np.isnan(values)
+        blinded = sample.role == "data" and hidden is not None
         if blinded and hidden is not None:
-            rows &= ~hidden
-        weight = dataset.events.weight[rows]
+            weight, incomplete = weight[~hidden[span]], incomplete[~hidden[span]]
         described[sample.name] = {
             "class": None if sample.role == "data" else dataset.classes[sample.label],
             "role": sample.role,
             "blinded": blinded,
             "events": len(weight),
-            "train_events": np.count_nonzero(dataset.is_train & rows),
-            "test_events": np.count_nonzero(dataset.is_test & rows),
+            "train_events": np.count_nonzero(dataset.is_train[span]),
+            "test_events": np.count_nonzero(dataset.is_test[span]),
             "yield": weight.sum(),
             "yield_error": np.sqrt(weight @ weight),
             "effective_events": effective_count(weight),
             "negative_fraction": np.count_nonzero(weight < 0) / max(1, len(weight)),
-            "missing_fraction": np.count_nonzero(incomplete & rows) / max(1, len(weight)),
-            "closure": closure[number] if sample.role == "train" else None,
+            "missing_fraction": np.count_nonzero(incomplete) / max(1, len(weight)),
+            "closure": closure.get(sample.name),
             "cut_flow": [] if blinded else sample.cut_flow,
         }
     return described
@@ -91,7 +93,7 @@ def _scatter(study: Study) -> Json:
 
 def compare_with_data(study: Study, scores: list[Scores], hidden: Array | None) -> Json | None:
     """The rows that are `hidden` in data are set apart in the simulation too, to compare alike."""
-    dataset, is_data = study.dataset, study.has_role("data")
+    dataset, is_data = study.dataset, study.dataset.has_role("data")
     if not is_data.any():
         return None
     hidden = np.zeros_like(is_data) if hidden is None else hidden
@@ -109,11 +111,12 @@ def compare_with_data(study: Study, scores: list[Scores], hidden: Array | None) 
         np.searchsorted(stacked, dataset.sample),
     )
     rows = np.flatnonzero(dataset.is_test | (is_data & ~hidden))
-    weight = np.where(is_data, dataset.events.weight, dataset.yield_weight)[rows]
+    weight = dataset.scaled_weight(rows, dataset.test_scales)
+    group = group[rows]
 
     def histograms(values: Array) -> Json:
-        edges = edges_for(values[dataset.is_test], DATA_BINS)
-        filled = fill(values[rows], weight, edges, group[rows], signal + 1)
+        edges = edges_for(values[study.test.rows], DATA_BINS)
+        filled = fill(values[rows], weight, edges, group, signal + 1)
         return {
             "edges": edges,
             "stack": filled.values[:data],
@@ -124,7 +127,7 @@ def compare_with_data(study: Study, scores: list[Scores], hidden: Array | None) 
             "signal": filled.values[signal],
         }
 
-    sums, squares = (np.bincount(group[rows], w, signal + 1) for w in (weight, weight**2))
+    sums, squares = (np.bincount(group, w, signal + 1) for w in (weight, weight**2))
     measured = zip(dataset.variables, dataset.events.table, strict=True)
     return {
         "stacked": [dataset.samples[number].name for number in stacked],

@@ -14,6 +14,7 @@ from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.ntuple import branch_name, open_writer
 from mvatool.threads import blocks
+from mvatool.workflows.summary.study import Study
 
 ROWS_PER_WRITE = 100_000
 OWN_COLUMNS = ("classID", "sampleID", "weight", "yieldWeight", "quoteWeight", "fold")
@@ -75,14 +76,8 @@ def _refuse_clashes(inputs: Iterable[Variable], outputs: dict[str, list[str]]) -
         owners[column] = owner
 
 
-def write_scores(
-    path: Path,
-    dataset: Dataset,
-    scores: list[Scores],
-    quote_weight: Array | None,
-    visible_data: Array | None,
-) -> None:
-    events = dataset.events
+def write_scores(path: Path, study: Study, scores: list[Scores], hidden: Array | None) -> None:
+    dataset, events = study.dataset, study.dataset.events
     _refuse_clashes(
         dataset.variables + dataset.targets + dataset.spectators,
         {each.model.name: each.model.columns for each in scores},
@@ -93,23 +88,26 @@ def write_scores(
     common |= {v.name: values for v, values in zip(dataset.variables, events.table, strict=True)}
     common |= {t.name: values for t, values in zip(dataset.targets, events.target, strict=True)}
     common |= {each.name: events.spectators[each.expr] for each in dataset.spectators}
-    scaled = {"yieldWeight": dataset.yield_weight}
-    if quote_weight is not None:
-        scaled["quoteWeight"] = quote_weight
-    trees = {
-        "TrainTree": (dataset.is_train, common),
-        "TestTree": (dataset.is_test, common | scaled),
-    }
-    if visible_data is not None:
-        trees["DataTree"] = visible_data, common
+    trees = {"TrainTree": dataset.is_train, "TestTree": dataset.is_test}
+    if (is_data := dataset.has_role("data")).any():
+        trees["DataTree"] = is_data if hidden is None else is_data & ~hidden
+    quoted = study.halves[1] if dataset.task == "classification" else None
+    quote_weight = np.zeros(len(events))
+    if quoted:
+        quote_weight[quoted.rows] = quoted.truth.weight
+
+    def columns(tree: str, rows: Array) -> dict[str, Array]:
+        named = {name: values[rows] for name, values in common.items()}
+        if tree == "TestTree":
+            named["yieldWeight"] = dataset.scaled_weight(rows, dataset.test_scales)
+            named |= {"quoteWeight": quote_weight[rows]} if quoted else {}
+        for each in scores:
+            named |= each.model.named((each.seen if tree == "TrainTree" else each.unseen)[:, rows])
+        return {branch_name(name): values for name, values in named.items()}
+
     provenance = {"classes": dataset.classes, "samples": [each.name for each in dataset.samples]}
     with open_writer(path, provenance) as writer:
-        for tree, (rows, whole) in trees.items():
-            positions = np.flatnonzero(rows)
-            for block in blocks(len(positions), ROWS_PER_WRITE) or [slice(0)]:
-                some = positions[block]
-                columns = {name: values[some] for name, values in whole.items()}
-                for each in scores:
-                    raw = each.seen if tree == "TrainTree" else each.unseen
-                    columns |= each.model.named(raw[:, some])
-                writer.write({branch_name(name): v for name, v in columns.items()}, tree)
+        for tree, mask in trees.items():
+            rows = np.flatnonzero(mask)
+            for block in blocks(len(rows), ROWS_PER_WRITE) or [slice(0)]:
+                writer.write(columns(tree, rows[block]), tree)

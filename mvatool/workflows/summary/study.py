@@ -13,6 +13,7 @@ from mvatool.job.schema import Job
 from mvatool.model.forest import Forest
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
+from mvatool.sorting import distinct
 
 # Added to the job's seed, so that these draws are independent of the split and of each other.
 HALVES, SUBSET = 0x4A1F, 0x5B5E
@@ -32,7 +33,9 @@ class Side:
     truth: Truth
 
     def take(self, which: Array) -> "Side":
-        return Side(self.rows[which], self.truth.take(which))
+        """The rows where this mask is true."""
+        positions = np.flatnonzero(which)
+        return Side(self.rows[positions], self.truth.take(positions))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,67 +52,63 @@ class Assessment:
 class Study:
     job: Job
     dataset: Dataset
-    threads: int
+    threads: int  # for each model, since several are judged side by side
 
-    def has_role(self, role: str) -> Array:
-        mask: Array = np.array([each.role == role for each in self.dataset.samples])
-        return mask[self.dataset.sample]
+    def _side(self, mask: Array, scales: Array) -> Side:
+        """These rows, with their weights times a factor for each sample."""
+        dataset, rows = self.dataset, self.dataset.events.rows.compress(mask)
+        weight = dataset.scaled_weight(rows, scales)
+        return Side(rows, Truth(dataset.events.label[rows], weight, len(dataset.classes)))
 
-    def side(self, mask: Array, weight: Array, *, grouped: bool = True) -> Side:
-        events, rows = self.dataset.events, np.flatnonzero(mask)
-        truth = Truth(events.label[rows], weight[rows], len(self.dataset.classes))
-        keys = events.key[rows]
-        if grouped and LEAST_KEYS <= 1 + np.count_nonzero(np.diff(np.sort(keys))) < len(rows):
-            truth = replace(truth, event=np.unique(keys, return_inverse=True)[1])
-        return Side(rows, truth)
-
-    def by_sample(self, mask: Array, values: Array | None = None) -> Array:
-        """The sum of the values, or else the number of rows, that each sample has in a mask."""
-        chosen = None if values is None else values[mask]
-        return np.bincount(self.dataset.sample[mask], chosen, len(self.dataset.samples))
+    def _by_event(self, side: Side) -> Side:
+        """The side, knowing which of its rows are of one event."""
+        keys = self.dataset.events.key[side.rows]
+        if not LEAST_KEYS <= len(distinct(keys)) < len(keys):
+            return side
+        return Side(side.rows, replace(side.truth, event=np.unique(keys, return_inverse=True)[1]))
 
     @cached_property
     def test(self) -> Side:
-        return self.side(self.dataset.is_test, self.dataset.yield_weight)
+        return self._by_event(self._side(self.dataset.is_test, self.dataset.test_scales))
 
     @cached_property
     def train(self) -> Side:
-        dataset = self.dataset
-        trained = self.by_sample(dataset.is_train).clip(min=1)
-        scale = np.bincount(dataset.sample, minlength=len(trained)) / trained
-        return self.side(dataset.is_train, dataset.events.weight * scale[dataset.sample])
+        return self._by_event(self._side(self.dataset.is_train, self.dataset.train_scales))
 
     @cached_property
     def like_train(self) -> Side:
         """The test events of the samples that were trained on."""
-        trained = self.has_role("train")[self.test.rows]
+        trained = self.dataset.has_role("train")[self.test.rows]
         return self.test if trained.all() else self.test.take(trained)
 
-    @cached_property
+    @property
     def simulated(self) -> Side:
-        return self.side(~self.has_role("data"), self.dataset.events.weight, grouped=False)
+        events = self.dataset.events
+        side = Side(events.rows, Truth(events.label, events.weight, len(self.dataset.classes)))
+        return side if events.label.min() >= 0 else side.take(events.label >= 0)
+
+    @cached_property
+    def background_yield(self) -> float:
+        is_background = [sample.label == BACKGROUND for sample in self.dataset.samples]
+        return float(self.dataset.by_sample(self.dataset.events.weight)[is_background].sum())
 
     @cached_property
     def halves(self) -> tuple[Side, Side]:
         """The test events that choose a cut and those that it is quoted on, at the full yields."""
         dataset = self.dataset
         first = uniform_from_key(dataset.events.key, self.job.seed + HALVES) < 0.5
-        choosing, quoted = (
-            self.side(mask, self._scaled_up(mask), grouped=False)
-            for mask in (dataset.is_test & first, dataset.is_test & ~first)
-        )
-        return choosing, quoted
+        choosing, quoted = dataset.is_test & first, dataset.is_test & ~first
+        return self._half(choosing), self._half(quoted)
 
-    def _scaled_up(self, half: Array) -> Array:
-        weight, sample = self.dataset.events.weight, self.dataset.sample
-        scaled = 2 * self.dataset.yield_weight
-        for number in range(len(self.dataset.samples)):
-            own = sample == number
-            part = weight[own & half]
-            one_sign = part.any() and (np.all(weight[own] >= 0) or np.all(weight[own] <= 0))
+    def _half(self, mask: Array) -> Side:
+        scales = 2 * self.dataset.test_scales
+        for number, span in enumerate(self.dataset.spans):
+            weight = self.dataset.events.weight[span]
+            part = weight.compress(mask[span])
+            one_sign = part.any() and (weight.min() >= 0 or weight.max() <= 0)
             if one_sign or effective_count(part) >= LEAST_EVENTS_TO_SCALE:
-                scaled[own] = weight[own] * (weight[own].sum() / part.sum())
-        return scaled
+                scales[number] = weight.sum() / part.sum()
+        return self._side(mask, scales)
 
     @cached_property
     def background(self) -> Side:
@@ -130,9 +129,9 @@ class Study:
     def subset(self, side: Side, count: int) -> Side:
         """About `count` of the rows, at random, and as many of each class as can be."""
         available = np.bincount(side.truth.label).clip(min=1)
-        chance = (count / side.truth.classes / available)[side.truth.label]
-        keys = self.dataset.events.key[side.rows]
-        some = side.take(uniform_from_key(keys, self.job.seed + SUBSET) < chance)
+        chance = count / side.truth.classes / available
+        draw = uniform_from_key(self.dataset.events.key[side.rows], self.job.seed + SUBSET)
+        some = side.take(draw < chance[side.truth.label])
         if not some.truth.usable:
             return side
         scale = (side.truth.totals / some.truth.totals)[some.truth.label]

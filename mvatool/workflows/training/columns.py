@@ -1,14 +1,16 @@
 """What a job computes for every selected row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from mvatool.errors import UserError, located
-from mvatool.formula import Variable, replacements_used
+from mvatool.formula import Variable, branches_needed, replacements_used
 from mvatool.job.globs import expected_names, resolved
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
-from mvatool.ntuple import Source, open_ntuple
+from mvatool.ntuple import Ntuple, Source, open_ntuple
 from mvatool.workflows.training.selection import Selection
+from mvatool.workflows.training.splitting import FileSplit
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,24 @@ class Columns:
     @property
     def expressions(self) -> list[str]:
         return [*(variable.expr for variable in self.variables + self.targets), *self.watched]
+
+    def names(self, selections: Iterable[Selection]) -> set[str]:
+        """All that these samples could be reading, before their file is opened."""
+        imported = [each for model in self.imported for each in model.expressions]
+        return set().union(*(each.names([*self.expressions, *imported]) for each in selections))
+
+    def branches(
+        self, selections: Iterable[Selection], split: FileSplit, ntuple: Ntuple
+    ) -> list[str]:
+        """What these samples need of an open file."""
+        needed = []
+        for each in selections:
+            available = [*ntuple.branches, *each.drawn_parameters]
+            expressions = [*self.expressions, *each.expressions, *split.expressions]
+            own = branches_needed(expressions, each.definitions, available)
+            own += [name for model in self.imported for name in model.branches(available)]
+            needed += [name for name in own if name not in each.drawn_parameters]
+        return list(dict.fromkeys(needed))
 
 
 def columns_of(job: Job, first: Selection, source: Source, imported: tuple[Model, ...]) -> Columns:

@@ -7,6 +7,7 @@ import hashlib
 import json
 from dataclasses import asdict
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,17 @@ from mvatool.dataset import Dataset
 from mvatool.events import Array
 from mvatool.formula import Variable
 from mvatool.job.schema import Job
-from mvatool.model.marks import SEARCHED_ROWS, marks_of
+from mvatool.model.marks import SEARCHED_ROWS, marks_of, spread_marks
+from mvatool.threads import map_threads
 from mvatool.version import __version__
-from mvatool.workflows.training.training_sets import parameter_values
+from mvatool.workflows.training.parameters import distinct_points
 
 
 class Provenance:
-    def __init__(self, job: Job, dataset: Dataset, training_files: int) -> None:
+    def __init__(self, job: Job, dataset: Dataset, training_files: int, threads: int) -> None:
         self.files = dataset.files[:training_files]
-        self.job, self.dataset = job, dataset
-        self._rows = dataset.events.rows[dataset.is_train]
+        self.job, self.dataset, self.threads = job, dataset, threads
+        self._rows = np.flatnonzero(dataset.is_train)
 
     def of(self, recipe: Recipe, variables: tuple[Variable, ...]) -> dict[str, Any]:
         job, dataset = self.job, self.dataset
@@ -36,12 +38,11 @@ class Provenance:
             "split": job.split.model_dump(mode="json"),
             "negative_weights": job.negative_weights,
             "training_events": len(self._rows),
-            "inputs": self._inputs(variables),
+            **self._marks(variables),
             "ever_missing": [variable.name for variable in variables if variable in self._gappy],
         }
         if dataset.parameters:
-            values = parameter_values(dataset)[:, self._rows]
-            record["points"] = [[float(str(v)) for v in p] for p in np.unique(values, axis=1).T]
+            record["points"] = self._points
         extra = [v for v in variables if v not in dataset.variables[: dataset.own_variables]]
         arrays = [dataset.events.table[dataset.variables.index(v)] for v in extra]
         arrays += [dataset.events.spectators[each] for each in recipe.options.spectators()]
@@ -55,9 +56,18 @@ class Provenance:
         return record | {"fingerprint": hashlib.sha256(json.dumps(described).encode()).hexdigest()}
 
     @cached_property
+    def _points(self) -> list[list[float]]:
+        return list(distinct_points(self.dataset.parameter_values[:, self._rows])[0].T.tolist())
+
+    @cached_property
     def _gappy(self) -> set[Variable]:
-        rows = zip(self.dataset.variables, self.dataset.events.table, strict=True)
-        return {variable for variable, row in rows if np.isnan(row)[self.dataset.is_train].any()}
+        dataset = self.dataset
+
+        def has_gaps(row: Array) -> bool:
+            return bool((np.isnan(row) & dataset.is_train).any())
+
+        gappy = map_threads(has_gaps, dataset.events.table, self.threads)
+        return set(compress(dataset.variables, gappy))
 
     @cached_property
     def _events_digest(self) -> str:
@@ -68,29 +78,24 @@ class Provenance:
         return self._digest([*own, *truth, events.weight, events.key])
 
     def _digest(self, arrays: list[Array]) -> str:
-        digest = hashlib.sha256()
-        for values in arrays:
-            digest.update(values.take(self._rows).data)
-        return digest.hexdigest()
+        def digest(values: Array) -> bytes:
+            return hashlib.sha256(values.take(self._rows).data).digest()
 
-    def _inputs(self, variables: tuple[Variable, ...]) -> list[dict[str, Any]]:
-        """Each training file's name and marks, in the order that the split numbers them."""
-        dataset = self.dataset
-        assert dataset.file is not None
-        where = np.array([dataset.variables.index(variable) for variable in variables])
-        return [
-            {"file": name, "marks": marks_of(dataset.events.table[np.ix_(where, rows)])}
+        return hashlib.sha256(b"".join(map_threads(digest, arrays, self.threads))).hexdigest()
+
+    def _marks(self, variables: tuple[Variable, ...]) -> dict[str, Any]:
+        """Each training file's name and marks, in the split's order, and marks of the whole."""
+        table = self.dataset.table_of(variables)
+        inputs = [
+            {"file": name, "marks": marks_of(table[:, rows])}
             for name, rows in zip(self.files, self._first_rows, strict=True)
         ]
+        return {"inputs": inputs, "marks": spread_marks(table, self._rows)}
 
     @cached_property
     def _first_rows(self) -> list[Array]:
         assert self.dataset.file is not None
         file = self.dataset.file[self._rows]
-        by_file = self._rows[np.argsort(file, kind="stable")]
-        return [
-            rows[:SEARCHED_ROWS].copy()
-            for rows in np.split(
-                by_file, np.cumsum(np.bincount(file, minlength=len(self.files)))[:-1]
-            )
-        ]
+        ends = np.cumsum(np.bincount(file, minlength=len(self.files)))
+        by_file = np.split(self._rows[np.argsort(file, kind="stable")], ends[:-1])
+        return [rows[:SEARCHED_ROWS].copy() for rows in by_file]

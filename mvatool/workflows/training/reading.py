@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,68 +12,90 @@ from mvatool.dataset import CutFlowStep, Dataset, SampleInfo
 from mvatool.errors import UserError, located
 from mvatool.events import SIGNAL, Array, Events
 from mvatool.files import is_url
-from mvatool.job.schema import Job
 from mvatool.model.folds import fold_of
 from mvatool.ntuple import BadFileError, Source
 from mvatool.progress import progress
 from mvatool.workflows.cluster import Cluster
 from mvatool.workflows.training.columns import Columns
-from mvatool.workflows.training.rows import Reading, Rows, read_file
+from mvatool.workflows.training.joining import join, release_memory
+from mvatool.workflows.training.parameters import Points, points_of
+from mvatool.workflows.training.rows import Reading, Rows, read_file, stages_of
 from mvatool.workflows.training.samples import Samples
+from mvatool.workflows.training.selection import Selection
 
 log = logging.getLogger(__name__)
-
-MOST_PARAMETER_POINTS = 1000
 
 
 def read_dataset(
     samples: Samples, columns: Columns, cluster: Cluster, skip_bad_files: bool
 ) -> Dataset:
-    job, skipped = samples.job, list[str]()
-    read: dict[str, Rows] = {}
-    points = None
-    # The signal comes first, since the others draw their parameters from its values.
-    for selection in sorted(samples.selections, key=lambda each: samples.label(each) != SIGNAL):
-        if job.parameters and points is None and samples.label(selection) != SIGNAL:
-            points = _points(
-                job, columns, [r for n, r in read.items() if job.samples[n].role == "train"]
-            )
-        with located(f"sample '{selection.name}'"):
-            reading = Reading(selection, columns, points, skip_bad_files, cluster.threads)
-            read[selection.name] = _read_sample(reading, samples.numbers, cluster, skipped)
-    return _assemble(samples, columns, [read[name] for name in job.samples], skipped)
+    skipped: list[str] = []
+
+    def read(selections: list[Selection], points: Points | None) -> dict[str, Rows]:
+        found: dict[str, Rows] = {}
+        for group in _sharing_files(selections):
+            reading = Reading(group, columns, points, skip_bad_files, cluster.threads)
+            found |= _read_group(reading, samples.numbers, cluster, skipped)
+        return found
+
+    # The signal comes first where the others draw their parameters from its values.
+    rows = read([each for each in samples.selections if not each.drawn_parameters], None)
+    drawing = [each for each in samples.selections if each.drawn_parameters]
+    points = _points(samples, columns, rows, drawing) if drawing else None
+    rows |= read(drawing, points)
+    in_order = [rows[each.name] for each in samples.selections]
+    dataset = _assemble(samples, columns, in_order, cluster.threads)
+    if points:
+        dataset = _with_points(dataset, points, in_order, cluster.threads)
+    release_memory()
+    return replace(dataset, skipped_files=tuple(skipped))
 
 
-def _read_sample(
+def _sharing_files(selections: Iterable[Selection]) -> list[tuple[Selection, ...]]:
+    """In groups that one pass can serve, such as the classes of files with a label column."""
+    groups = defaultdict(list)
+    for each in selections:
+        groups[tuple(each.sources), tuple(each.sample.define.items())].append(each)
+    return list(map(tuple, groups.values()))
+
+
+def _read_group(
     reading: Reading, numbers: dict[Source, int], cluster: Cluster, skipped: list[str]
-) -> Rows:
-    selection, sample = reading.selection, reading.selection.sample
-    rows = Rows(np.zeros(1))
-    files = [(numbers[s], _absolute(s) if cluster.remote else s) for s in selection.sources]
-    with progress(f"reading {selection.name}") as report:
+) -> dict[str, Rows]:
+    selections, sources = reading.selections, reading.selections[0].sources
+    found = {each.name: Rows(np.zeros(1)) for each in selections}
+    files = [(numbers[each], _absolute(each) if cluster.remote else each) for each in sources]
+    with progress(f"reading {', '.join(found)}") as report:
         for done, result in enumerate(cluster.map(read_file, files, [reading])):
             if isinstance(result, BadFileError):
                 log.warning("skipping %s", result)
-                skipped.append(selection.sources[done].path)
+                skipped.append(sources[done].path)
             else:
-                rows.add(result)
-                rows.thin(sample.max_events, selection.job.seed)
+                for selection, rows in zip(selections, result, strict=True):
+                    found[selection.name].add(rows, selection)
             report((done + 1) / len(files))
+    for selection in selections:
+        with located(f"sample '{selection.name}'"):
+            _normalise(found[selection.name], replace(selection, skipped=frozenset(skipped)))
+    return found
+
+
+def _normalise(rows: Rows, selection: Selection) -> None:
     if not rows.pieces:
         raise UserError("all of its files are damaged")
-
-    factor = replace(selection, skipped=frozenset(skipped)).normalisation
+    rows.thin(selection)
+    factor = selection.normalisation
     rows.flow[:, 1] *= factor
-    kept = rows.joined("weight")
-    if len(kept) < rows.flow[-1, 0]:
-        if kept.sum() * factor * rows.flow[-1, 1] <= 0:
+    selected, total = rows.flow[-1]
+    if rows.count < selected:
+        kept = np.concatenate([piece["weight"] for piece in rows.pieces]).sum()
+        if kept * factor * total <= 0:
             raise UserError(
                 "the weights of so few events cannot keep its yield: raise `max_events`"
             )
-        factor = rows.flow[-1, 1] / kept.sum()
+        factor = total / kept
     for piece in rows.pieces:
         piece["weight"] = piece["weight"] * factor
-    return rows
 
 
 def _absolute(source: Source) -> Source:
@@ -80,48 +103,56 @@ def _absolute(source: Source) -> Source:
     return replace(source, path=path, friends=tuple(map(_absolute, source.friends)))
 
 
-def _points(job: Job, columns: Columns, signal: list[Rows]) -> Array:
-    """(parameters, points): the distinct values that the signal events have."""
-    names = [variable.name for variable in columns.variables]
+def _points(
+    samples: Samples, columns: Columns, signal: dict[str, Rows], others: list[Selection]
+) -> Points:
+    job, names = samples.job, [variable.name for variable in columns.variables]
     where = [names.index(name) for name in job.parameters]
-    tables = [np.unique(piece["table"][where], axis=1) for rows in signal for piece in rows.pieces]
-    points = np.unique(np.hstack(tables), axis=1)
-    if np.isnan(points).any() or not 0 < points.shape[1] <= MOST_PARAMETER_POINTS:
-        raise UserError(
-            f"every signal event needs its {', '.join(job.parameters)}, at 1 to "
-            f"{MOST_PARAMETER_POINTS} distinct points; they have {points.shape[1]:,}"
-        )
-    return points
+
+    def values(of: Iterable[str]) -> Array:
+        return np.hstack([piece["table"][where] for name in of for piece in signal[name].pieces])
+
+    trained = values(name for name in signal if job.samples[name].role == "train")
+    return points_of(job, columns.variables, trained, values(signal), others)
 
 
-def _assemble(samples: Samples, columns: Columns, read: list[Rows], skipped: list[str]) -> Dataset:
+def _with_points(dataset: Dataset, points: Points, read: list[Rows], threads: int) -> Dataset:
+    at_points = {}
+    if points.derived:
+        others = [rows for rows, s in zip(read, dataset.samples, strict=True) if s.label != SIGNAL]
+        derived = join([piece for rows in others for piece in rows.pieces], "derived", threads)
+        at_points = dict(zip(points.derived, derived, strict=True))
+    return replace(dataset, points=points.reported, at_points=at_points)
+
+
+def _assemble(samples: Samples, columns: Columns, read: list[Rows], threads: int) -> Dataset:
     job, selections = samples.job, samples.selections
-    counts = np.array([sum(len(piece["key"]) for piece in rows.pieces) for rows in read])
-    pieces = [piece for rows in read for piece in rows.pieces]
-    arrays = {name: _join(pieces, name) for name in list(pieces[0])}
-    sample = np.repeat(np.arange(len(read), dtype=np.int32), counts)
+    counts = np.array([rows.count for rows in read])
+    tested = [
+        sum(np.count_nonzero(piece["is_test"]) for piece in rows.pieces)
+        if samples.is_split(each)
+        else rows.count
+        for each, rows in zip(selections, read, strict=True)
+    ]
+    scales = samples.scales(counts, np.array(tested)).tolist()
+    infos = tuple(map(_sample_info, selections, read, scales))
 
-    def by_sample(values: list[int] | list[bool]) -> Array:
-        return np.repeat(values, counts)
+    def joined(name: str) -> Array:
+        return join([piece for rows in read for piece in rows.pieces], name, threads)
 
-    label = by_sample([samples.label(each) for each in selections]).astype(np.int32)
-    trains = by_sample([each.sample.role == "train" for each in selections])
-    is_test = (arrays["is_test"] | ~by_sample([*map(samples.is_split, selections)])) & (label >= 0)
-    scales = samples.scales(counts, np.bincount(sample, is_test | (label < 0), len(read)))
-    infos = []
-    for each, rows, scale in zip(selections, read, scales.tolist(), strict=True):
-        stages = zip(Reading(each, columns, None, False, 1).stages, rows.flow.tolist(), strict=True)
-        flow = tuple(CutFlowStep(cut, int(count), total) for cut, (count, total) in stages)
-        infos.append(SampleInfo(each.name, samples.label(each), each.sample.role, flow, scale))
+    label = np.repeat(np.array([each.label for each in selections], np.int32), counts)
     events = Events(
-        arrays["table"],
-        np.arange(len(sample), dtype=np.uint32),
+        joined("table"),
+        np.arange(len(label), dtype=np.uint32),
         label,
-        arrays["target"],
-        arrays["weight"],
-        arrays["key"],
-        {expression: arrays[f"spectator {expression}"] for expression in columns.watched},
+        joined("target"),
+        joined("weight"),
+        joined("key"),
+        {expression: joined(f"spectator {expression}") for expression in columns.watched},
     )
+    trains = np.repeat([each.sample.role == "train" for each in selections], counts)
+    is_split = np.repeat([samples.is_split(each) for each in selections], counts)
+    is_test = (joined("is_test") | ~is_split) & (label >= 0)
     return Dataset(
         job.task,
         job.classes,
@@ -129,41 +160,27 @@ def _assemble(samples: Samples, columns: Columns, read: list[Rows], skipped: lis
         columns.variables,
         columns.own_variables,
         columns.spectators,
-        tuple(infos),
+        infos,
         events,
-        sample,
+        np.repeat(np.arange(len(read), dtype=np.int32), counts),
         is_train=trains & (is_test if job.split.folds else ~is_test),
         is_test=is_test,
         fold=fold_of(events.key, job.split.folds) if job.split.folds else None,
         parameters=job.parameters,
         notes=_notes(read, infos, bool(columns.targets)),
         files=samples.file_names,
-        file=arrays["file"],
-        skipped_files=tuple(skipped),
-        imported={model.name: arrays[f"imported {model.name}"] for model in columns.imported},
+        file=joined("file"),
+        imported={model.name: joined(f"imported {model.name}") for model in columns.imported},
     )
 
 
-def _join(pieces: list[dict[str, Array]], name: str) -> Array:
-    """Concatenate, letting go of each piece once it is copied."""
-    filled = [piece for piece in pieces if piece[name].shape[-1]] or pieces[:1]
-    types = {piece[name].dtype for piece in filled}
-    if len({dtype.kind in "OUT" for dtype in types}) > 1:
-        raise UserError(f"the {name} is text in some files and a number in others")
-    # NumPy would make floats of signed and unsigned integers together, and round event numbers.
-    dtype = np.result_type(*types)
-    if dtype.kind == "f" and all(each.kind in "iub" for each in types):
-        dtype = np.dtype("i8" if any(piece[name].min() < 0 for piece in filled) else "u8")
-    shape = (*filled[0][name].shape[:-1], sum(piece[name].shape[-1] for piece in filled))
-    joined, start = np.empty(shape, dtype), 0
-    for piece in filled:
-        values = piece.pop(name)
-        joined[..., start : start + values.shape[-1]] = values
-        start += values.shape[-1]
-    return joined
+def _sample_info(selection: Selection, rows: Rows, test_scale: float) -> SampleInfo:
+    stages = zip(stages_of(selection), rows.flow.tolist(), strict=True)
+    flow = tuple(CutFlowStep(cut, int(count), total) for cut, (count, total) in stages)
+    return SampleInfo(selection.name, selection.label, selection.sample.role, flow, test_scale)
 
 
-def _notes(read: list[Rows], samples: list[SampleInfo], has_targets: bool) -> tuple[str, ...]:
+def _notes(read: list[Rows], samples: Iterable[SampleInfo], has_targets: bool) -> tuple[str, ...]:
     notes = [
         f"Rows with the same '{branch}' count as one event, and stay on one side of the split."
         for branch in sorted(set().union(*(rows.event_branches for rows in read)))

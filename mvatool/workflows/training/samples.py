@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from mvatool.errors import UserError, located
-from mvatool.events import SIGNAL, Array
+from mvatool.events import Array
+from mvatool.formula import expand
 from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.ntuple import BadFileError, Source, open_ntuple
 from mvatool.workflows.training.columns import Columns, columns_of
-from mvatool.workflows.training.rows import Reading, expected_names, needed_branches
 from mvatool.workflows.training.selection import Selection
 from mvatool.workflows.training.splitting import FileSplit, file_numbers, scales_to_whole
 
@@ -34,6 +34,7 @@ class Samples:
                 sources += selection.sources
         self.numbers = file_numbers(sources)
         self._refuse_twins()
+        self._refuse_folds_by_position()
 
     def _refuse_twins(self) -> None:
         """Overlapping globs would count a file twice, or make it both signal and background."""
@@ -47,6 +48,15 @@ class Samples:
                         f"the samples '{owner}' and '{each.name}' both read '{source.path}', with "
                         "the same cut and weight, so its events would count twice"
                     )
+
+    def _refuse_folds_by_position(self) -> None:
+        keys = self.job.split.by if self.job.split.folds else ()
+        if any("Entry$" in expand(key, s.definitions) for key in keys for s in self.selections):
+            raise UserError(
+                "folds cannot follow Entry$: in a skimmed, sorted or merged copy of a file, events "
+                "would be scored by models that trained on them. Give the event number or, without "
+                "one, a list of measured values, as in `by: [lep_pt, met]`."
+            )
 
     @property
     def file_names(self) -> tuple[str, ...]:
@@ -63,13 +73,6 @@ class Samples:
         trained = (each for each in self.selections if each.sample.role == "train")
         return 1 + max(self.numbers[source] for each in trained for source in each.sources)
 
-    def selection(self, name: str) -> Selection:
-        return self.selections[list(self.job.samples).index(name)]
-
-    def label(self, selection: Selection) -> int:
-        is_data = selection.sample.role == "data"
-        return -1 if is_data else self.job.classes.index(self.job.class_of(selection.name))
-
     def is_split(self, selection: Selection) -> bool:
         """Whether only its test events count: it trains, or may share events with one that does."""
         shares = any(self.numbers[source] < self.training_files for source in selection.sources)
@@ -77,7 +80,7 @@ class Samples:
 
     def scales(self, selected: Array, tested: Array) -> Array:
         """Each sample's factor from its test events to all, given the counts of both."""
-        group = [self.label(each) + 1 if self.is_split(each) else 0 for each in self.selections]
+        group = [each.label + 1 if self.is_split(each) else 0 for each in self.selections]
         return scales_to_whole(selected, tested, np.array(group))
 
     def columns(self, imported: tuple[Model, ...], skip_bad_files: bool) -> Columns:
@@ -92,14 +95,11 @@ class Samples:
     def check(self, columns: Columns, every_file: bool) -> None:
         """Open each sample's first file, or all, to find a missing branch before any long read."""
         for selection in self.selections:
-            draws = self.job.parameters and self.label(selection) != SIGNAL
-            reading = Reading(selection, columns, np.empty(0) if draws else None, False, 1)
+            varied = [replace(selection, variation=name) for name in selection.variations]
+            checked = [selection, *varied] if every_file else [selection]
             with located(f"sample '{selection.name}'"):
                 for source in selection.sources[: None if every_file else 1]:
-                    with open_ntuple(source, expected_names(reading)) as ntuple:
-                        split = FileSplit.of(self.job, selection.definitions, 0, ntuple)
-                        for variation in (None, *selection.variations * every_file):
-                            varied = replace(selection, variation=variation)
-                            needed_branches(replace(reading, selection=varied), split, ntuple)
+                    with open_ntuple(source, columns.names(checked)) as ntuple:
+                        columns.branches(checked, FileSplit.of(selection, 0, ntuple), ntuple)
                 if every_file:
                     log.debug("%s is scaled by %g", selection.name, selection.normalisation)

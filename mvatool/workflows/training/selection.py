@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from mvatool.errors import UserError, suggest
-from mvatool.events import Array
+from mvatool.events import SIGNAL, Array
 from mvatool.formula import Definitions, Scope, names_in, replacements_used
 from mvatool.job.samples import Sample
 from mvatool.job.schema import Job, Variation
@@ -27,6 +27,17 @@ class Selection:
     @property
     def sample(self) -> Sample:
         return self.job.samples[self.name]
+
+    @cached_property
+    def label(self) -> int:
+        """Its class's number; -1 for data."""
+        is_data = self.sample.role == "data"
+        return -1 if is_data else self.job.classes.index(self.job.class_of(self.name))
+
+    @property
+    def drawn_parameters(self) -> tuple[str, ...]:
+        """Those that it is given, since only the signal has its own."""
+        return () if self.label == SIGNAL else self.job.parameters
 
     @cached_property
     def sources(self) -> list[Source]:

@@ -11,6 +11,7 @@ from mvatool.formula import Definitions, Scope
 from mvatool.job.schema import Job
 from mvatool.model.folds import event_key
 from mvatool.ntuple import Chunk, Ntuple, Source
+from mvatool.workflows.training.selection import Selection
 
 EVENT_NUMBER_NAMES = (
     "event", "eventnumber", "event_number", "eventid", "event_id", "eventnum", "evt", "evtnum",
@@ -28,22 +29,21 @@ def file_numbers(sources: Iterable[Source]) -> dict[Source, int]:
     return {s: numbers.setdefault(os.path.realpath(s.path), len(numbers)) for s in sources}
 
 
-@dataclass
+@dataclass(frozen=True)
 class FileSplit:
-    """The split of one file. Show it the file's chunks in order."""
+    """The split of one file."""
 
     job: Job
     definitions: Definitions
     file_number: int
-    event_branch: str | None  # a guess until the first chunk has been seen
+    event_branch: str | None
 
     @classmethod
-    def of(cls, job: Job, definitions: Definitions, number: int, ntuple: Ntuple) -> "FileSplit":
-        by_lower_case = {} if job.split.by else {name.lower(): name for name in ntuple.branches}
-        found = (by_lower_case[name] for name in EVENT_NUMBER_NAMES if name in by_lower_case)
+    def of(cls, selection: Selection, number: int, ntuple: Ntuple) -> "FileSplit":
         # An entry's objects, in every variation, stay on its side.
-        by_entry = replace(definitions, per=None, replace={})
-        return cls(job, by_entry, number, next(found, None))
+        by_entry = replace(selection.definitions, per=None, replace={})
+        event_branch = None if selection.job.split.by else _event_branch(ntuple)
+        return cls(selection.job, by_entry, number, event_branch)
 
     @property
     def expressions(self) -> list[str]:
@@ -66,9 +66,6 @@ class FileSplit:
         return scramble(np.arange(entries.start, entries.stop) + (self.file_number << 40))
 
     def _own_key(self, chunk: Chunk) -> Array:
-        if self.event_branch and chunk.entries.start == 0:
-            numbers = chunk.columns[self.event_branch][:JUDGED_ENTRIES]
-            self.event_branch = self.event_branch if _are_event_numbers(numbers) else None
         if not self.event_branch:
             return self.row_numbers(chunk.entries)
         with np.errstate(invalid="ignore"):
@@ -91,6 +88,14 @@ def scales_to_whole(selected: Array, tested: Array, group: Array) -> Array:
         alike = np.abs(tested - common * selected) <= 5 * np.sqrt(selected * common * (1 - common))
         scale: Array = np.where(alike, 1 / common, selected / tested)
     return np.where(np.isfinite(scale), scale, 1.0)
+
+
+def _event_branch(ntuple: Ntuple) -> str | None:
+    by_lower_case = {name.lower(): name for name in ntuple.branches}
+    for name in (by_lower_case[each] for each in EVENT_NUMBER_NAMES if each in by_lower_case):
+        if _are_event_numbers(next(ntuple.chunks([name], 1, range(JUDGED_ENTRIES))).columns[name]):
+            return name
+    return None
 
 
 def _are_event_numbers(values: object) -> bool:

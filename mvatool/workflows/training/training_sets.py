@@ -10,6 +10,7 @@ from mvatool.errors import UserError
 from mvatool.events import Array, Events
 from mvatool.job.schema import Job
 from mvatool.methods.base import Context
+from mvatool.sorting import distinct_columns
 
 LEAST_MEAN_SIGN = 0.25
 
@@ -35,18 +36,18 @@ def training_set(job: Job, dataset: Dataset, fold: int, threads: int) -> Trainin
         job_variables=own,
     ).reseeded(fold)
     used = dataset.is_train if dataset.fold is None else dataset.is_train & (dataset.fold != fold)
+    used = np.flatnonzero(used)
     events, sample = dataset.events.take(used), dataset.sample[used]
     share = np.array([given.train_weight for given in job.samples.values()])[sample]
     # The signs depend on the job's variables alone, whichever other methods it has.
     signed = replace(events, table=events.table[: len(own)], weight=events.weight * share)
     pools = _pools(dataset, sample, signed.weight)
-    weight = positive_weights(signed, pools[sample], job.negative_weights, context)
-    after, before = (
-        np.bincount(pools[sample], w, len(pools))[pools] for w in (weight, signed.weight)
-    )
+    pool = pools[sample]
+    weight = positive_weights(signed, pool, job.negative_weights, context)
+    after, before = (np.bincount(pool, w, len(pools))[pools] for w in (weight, signed.weight))
     closure = {name: after[k] / before[k] for k, name in enumerate(job.samples) if before[k]}
     if dataset.parameters:
-        _, point = np.unique(parameter_values(dataset)[:, used], axis=1, return_inverse=True)
+        _, point = distinct_columns(dataset.parameter_values[:, used])
         cell = point * context.classes + events.label
         weight /= np.maximum(np.bincount(cell, weight), 1e-300)[cell]
     # Events too light to show in a float32 sum would only upset the arithmetic.
@@ -68,9 +69,3 @@ def _pools(dataset: Dataset, sample: Array, weight: Array) -> Array:
     net, gross = (np.bincount(sample, w, len(label)) for w in (weight, np.abs(weight)))
     pooled = np.isin(label, label[net < LEAST_MEAN_SIGN * gross])
     return np.where(pooled, (label[:, None] == label).argmax(axis=1), np.arange(len(label)))
-
-
-def parameter_values(dataset: Dataset) -> Array:
-    """(parameters, rows)."""
-    names = [variable.name for variable in dataset.variables]
-    return dataset.events.table[[names.index(name) for name in dataset.parameters]]
