@@ -1,6 +1,6 @@
 """Score a forest on blocks of events, without a branch per event.
 
-The events are binned at the forest's thresholds, so one instruction compares 32 of them. A *pass*
+The events are binned at the forest's thresholds, so one instruction compares 32 or 64. A *pass*
 takes the whole block through three levels of a tree and leaves each event in one of eight *slots*.
 Passes further down take over the events of one slot. Where a tree has more passes than a byte can
 number, the events walk the rest of the way.
@@ -16,9 +16,19 @@ from mvatool.events import Array
 from mvatool.kernels.binning import BLOCK, Block, bin_block, make_block
 from mvatool.kernels.intrinsics import prefetch
 from mvatool.kernels.jit import inner, kernel
-from mvatool.kernels.vectors import aligned_zeros, convert, gather, load, look_up, store, where
+from mvatool.kernels.vectors import (
+    REGISTER,
+    aligned_zeros,
+    convert,
+    gather,
+    load,
+    look_up,
+    store,
+    where,
+)
 
 MAX_PASSES = 32
+LANES = 4 * REGISTER  # the one-byte bins in a register
 # A group's leaves are added in float32, and moved to the float64 sum before the rounding adds up.
 TREES_PER_GROUP = 16
 
@@ -40,7 +50,7 @@ class Plan(NamedTuple):
     rows: Array  # (passes, 7) for its nodes, level by level
     cuts: Array  # (passes, 7)
     slot_node: Array  # (passes * 8,)
-    slot_value: Array  # (passes * 8,) zero in unfinished trees
+    slot_value: Array  # (passes * 8 + 8,) zero in unfinished trees; a wide register reads 8 more
 
 
 class Scratch(NamedTuple):
@@ -78,11 +88,11 @@ def add_forest(plan: Plan, scratch: Scratch, x: Array, stride: int, sums: Array)
             for i in range(BLOCK):
                 scratch.partial[i] = 0
             for tree in range(first, end):
-                _first_pass(plan, tree, scratch, (tree - first) * BLOCK)
+                _first_pass(plan, tree, scratch, (tree - first) * BLOCK, events)
             if plan.first_pass[end] - plan.first_pass[first] > end - first:
                 for tree in range(first, end):
                     at = (tree - first) * BLOCK
-                    _later_passes(plan, tree, scratch, at)
+                    _later_passes(plan, tree, scratch, at, events)
                     if plan.unfinished[uint64(tree)]:
                         _walk(plan, tree, scratch.slots[at:], scratch, events)
             _add_slots(plan, first, end, scratch, events)
@@ -105,22 +115,22 @@ def _bin_events(plan: Plan, scratch: Scratch, x: Array, stride: int, events: int
 
 
 @inner(allocates=False, forceinline=True)
-def _first_pass(plan: Plan, tree: int, scratch: Scratch, at: int) -> None:
-    """Fill `scratch.slots[at : at + BLOCK]`."""
+def _first_pass(plan: Plan, tree: int, scratch: Scratch, at: int, events: int) -> None:
+    """Fill `scratch.slots[at : at + events]`, and on to the end of a register."""
     top = plan.first_pass[uint64(tree)]
     rows, cuts = _seven(plan.rows, top), _seven(plan.cuts, top)
-    for i in range(0, BLOCK, 32):
+    for i in range(0, events, LANES):
         store(scratch.slots, at + i, _three_levels(scratch.bins, i, rows, cuts))
 
 
 @inner(allocates=False, forceinline=True)
-def _later_passes(plan: Plan, tree: int, scratch: Scratch, at: int) -> None:
+def _later_passes(plan: Plan, tree: int, scratch: Scratch, at: int, events: int) -> None:
     top = plan.first_pass[uint64(tree)]
     for later in range(top + 1, plan.first_pass[uint64(tree + 1)]):
         rows, cuts = _seven(plan.rows, later), _seven(plan.cuts, later)
         entry = plan.entry[uint64(later)]
-        for i in range(0, BLOCK, 32):
-            before = load(scratch.slots, at + i, 32)
+        for i in range(0, events, LANES):
+            before = load(scratch.slots, at + i, LANES)
             reached = _three_levels(scratch.bins, i, rows, cuts) + 8 * (later - top)
             store(scratch.slots, at + i, where(before == entry, reached, before))
 
@@ -134,10 +144,10 @@ def _seven(table: Array, row: int) -> tuple[int, ...]:
 
 @inner(allocates=False, forceinline=True)
 def _three_levels(bins: Array, first: int, rows: tuple[int, ...], cuts: tuple[int, ...]) -> Any:
-    """Where the 32 events from `first` on end up below seven nodes, from 0 to 7."""
+    """Where the LANES events from `first` on end up below seven nodes, from 0 to 7."""
 
     def goes_right(node: int) -> Any:
-        return load(bins, first + rows[node], 32) > cuts[node]
+        return load(bins, first + rows[node], LANES) > cuts[node]
 
     def last_step(node: int) -> Any:
         return convert(goes_right(node), uint8) + 2 * (node - 3)
@@ -149,26 +159,26 @@ def _three_levels(bins: Array, first: int, rows: tuple[int, ...], cuts: tuple[in
 
 @inner(allocates=False, forceinline=True)
 def _add_slots(plan: Plan, first: int, end: int, scratch: Scratch, events: int) -> None:
-    """Add the values of the slots of a group of trees, keeping 32 events' sums in registers."""
-    slots, partial = scratch.slots, scratch.partial
-    for i in range(0, events, 32):
-        a, b = load(partial, i, 8), load(partial, i + 8, 8)
-        c, d = load(partial, i + 16, 8), load(partial, i + 24, 8)
+    """Add the values of the slots of a group of trees, keeping the sums in four registers."""
+    slots, partial, values = scratch.slots, scratch.partial, plan.slot_value
+    for i in range(0, events, LANES):
+        a, b = load(partial, i, REGISTER), load(partial, i + REGISTER, REGISTER)
+        c, d = load(partial, i + 2 * REGISTER, REGISTER), load(partial, i + 3 * REGISTER, REGISTER)
         for tree in range(first, end):
             top, at = plan.first_pass[uint64(tree)], (tree - first) * BLOCK + i
             if plan.first_pass[uint64(tree + 1)] == top + 1:
-                eight = load(plan.slot_value, 8 * top, 8)
-                a += look_up(eight, convert(load(slots, at, 8), int32))
-                b += look_up(eight, convert(load(slots, at + 8, 8), int32))
-                c += look_up(eight, convert(load(slots, at + 16, 8), int32))
-                d += look_up(eight, convert(load(slots, at + 24, 8), int32))
+                few = load(values, 8 * top, REGISTER)
+                a += look_up(few, convert(load(slots, at, REGISTER), int32))
+                b += look_up(few, convert(load(slots, at + REGISTER, REGISTER), int32))
+                c += look_up(few, convert(load(slots, at + 2 * REGISTER, REGISTER), int32))
+                d += look_up(few, convert(load(slots, at + 3 * REGISTER, REGISTER), int32))
             else:
-                a += gather(plan.slot_value, 8 * top, slots, at)
-                b += gather(plan.slot_value, 8 * top, slots, at + 8)
-                c += gather(plan.slot_value, 8 * top, slots, at + 16)
-                d += gather(plan.slot_value, 8 * top, slots, at + 24)
-        for k, eight in enumerate((a, b, c, d)):
-            store(partial, i + 8 * k, eight)
+                a += gather(values, 8 * top, slots, at)
+                b += gather(values, 8 * top, slots, at + REGISTER)
+                c += gather(values, 8 * top, slots, at + 2 * REGISTER)
+                d += gather(values, 8 * top, slots, at + 3 * REGISTER)
+        for k, sums in enumerate((a, b, c, d)):
+            store(partial, i + k * REGISTER, sums)
 
 
 @inner(allocates=False)

@@ -141,14 +141,14 @@ def look_up(typing_context: Any, table: Any, index: Any) -> Any:
 
 @intrinsic
 def gather(typing_context: Any, table: Any, start: Any, indices: Any, position: Any) -> Any:
-    """`table[start + indices[position + k]]` in lane k of eight, from arrays in memory."""
-    kind = Vector(table.dtype, 8)
+    """`table[start + indices[position + k]]` in lane k of a register, from arrays in memory."""
+    kind = Vector(table.dtype, REGISTER)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         entries = element_address(context, builder, signature, args, 0)
         first = element_address(context, builder, signature, args, 2)
         found = context.get_value_type(kind)(None)
-        for lane in map(_INT32, range(8)):
+        for lane in map(_INT32, range(REGISTER)):
             index = builder.load(builder.gep(first, [lane]))
             index = context.cast(builder, index, indices.dtype, types.intp)
             found = builder.insert_element(found, builder.load(builder.gep(entries, [index])), lane)

@@ -105,7 +105,7 @@ class Forest(Predictor):
             np.ascontiguousarray(row[cutting], np.uint32),
             np.ascontiguousarray(cut[cutting], np.int8),
             number[ends].ravel().astype(np.uint32),
-            np.where(unfinished[tree, None], 0, self.value[ends]).ravel(),
+            np.pad(np.where(unfinished[tree, None], 0, self.value[ends]).ravel(), (0, 8)),
         )
 
     def _bin_thresholds(self) -> tuple[Array, Array, Array, Array]:
