@@ -8,6 +8,7 @@ import struct
 import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -54,24 +55,15 @@ class Key(NamedTuple):
         return cls(length, whole - length, unpacked)
 
 
+@dataclass(eq=False)
 class Part:
     """The contents of an extent. They are decoded once, by the first thread that asks."""
 
-    def __init__(self, reader: "BranchReader", number: int) -> None:
-        self.reader, self.number, self.extent = reader, number, reader.extents[number]
-        self.span = range(*reader.offsets[number : number + 2])
-        self.bytes: Any = None  # uproot's handle on them
-        self.values: Any = None
-        self._lock = threading.Lock()
-
-    def load(self, *, wait: bool) -> None:
-        if self._lock.acquire(blocking=wait):
-            try:
-                if self.values is None:
-                    with blaming_the_file(self.reader.doing):
-                        self.values, self.bytes = self.reader.decode(self), None
-            finally:
-                self._lock.release()
+    extent: Extent
+    span: range  # in its reader's `offsets`
+    bytes: Any = None  # uproot's handle on them
+    values: Any = None
+    lock: Any = field(default_factory=threading.Lock)
 
 
 class BranchReader:
@@ -79,7 +71,7 @@ class BranchReader:
 
     def __init__(self, branch: Any) -> None:
         self.branch, self.interpretation = branch, branch.interpretation
-        self.doing = f"the branch '{branch.name}'"
+        self._doing = f"the branch '{branch.name}'"
         self.edges: list[int] = branch.entry_offsets
         if self.edges[-1] != branch.tree.num_entries:
             raise ValueError(f"it has {self.edges[-1]} of {branch.tree.num_entries} entries")
@@ -101,20 +93,29 @@ class BranchReader:
             return []
         first = bisect_right(self.offsets, entries.start * self.per_entry) - 1
         end = bisect_left(self.offsets, entries.stop * self.per_entry)
-        parts = [Part(self, number) for number in range(first, end)]
-        if self._latest and self._latest.number == first:
+        parts = [Part(self.extents[k], range(*self.offsets[k : k + 2])) for k in range(first, end)]
+        if self._latest and self._latest.extent == parts[0].extent:
             parts[0] = self._latest
         self._latest = parts[-1]
         return parts
 
+    def load(self, part: Part, *, wait: bool) -> None:
+        if part.lock.acquire(blocking=wait):
+            try:
+                if part.values is None:
+                    with blaming_the_file(self._doing):
+                        part.values, part.bytes = self._decoded(part), None
+            finally:
+                part.lock.release()
+
     def values(self, parts: Sequence[Part], entries: range) -> Any:
         """A NumPy array for numbers, leaf lists and text, and otherwise an awkward array."""
         for part in parts:
-            part.load(wait=True)
-        with blaming_the_file(self.doing):
+            self.load(part, wait=True)
+        with blaming_the_file(self._doing):
             return self._joined(parts, entries)
 
-    def decode(self, part: Part) -> Any:
+    def _decoded(self, part: Part) -> Any:
         branch, number, chunk = self.branch, part.extent.basket, part.bytes
         if chunk is None:
             basket = branch.basket(number)
@@ -188,7 +189,7 @@ class PlainReader(BranchReader):
             yield Extent(basket.basket, (start, start + stored), True, unpacked), held
             start, size = start + stored, size - held
 
-    def decode(self, part: Part) -> Any:
+    def _decoded(self, part: Part) -> Any:
         extent, chunk, size = part.extent, part.bytes, len(part.span)
         if chunk is None:
             data = self.branch.basket(extent.basket).data

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from operator import call
 from typing import Any
 
 from mvatool.errors import UserError, located
 from mvatool.ntuple.columns import Rows
+from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.source import Chunk, Ntuple, Read
 
 
@@ -26,14 +28,12 @@ class Befriended(Ntuple):
                     self._homes.setdefault(qualified, (friend, name))
         self.tree, self.entries, self.branches = main.tree, main.entries, list(self._homes)
 
-    def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
+    def reads(self, branches: Sequence[str], pool: Pool, entries: range | None) -> Iterator[Read]:
         streams = [
-            (path, Rows(self._parts(path, friend, branches, threads, entries)))
+            (path, Rows(_parts(path, self._chunks(friend, branches, pool, entries))))
             for path, friend in self._friends
         ]
-        for chunk in self._main.chunks(
-            [*self._own(self._main, branches).values()], threads, entries
-        ):
+        for chunk in self._chunks(self._main, branches, pool, entries):
             columns = dict(chunk.columns)
             for path, rows in streams:
                 count, more = rows.take(len(chunk.entries))
@@ -78,18 +78,17 @@ class Befriended(Ntuple):
         """Those of the branches that `home` holds, with its names for them."""
         return {b: self._homes[b][1] for b in branches if self._homes[b][0] is home}
 
-    def _parts(
-        self,
-        path: str,
-        friend: Ntuple,
-        branches: Sequence[str],
-        threads: int,
-        entries: range | None,
-    ) -> Iterator[tuple[int, dict[str, Any]]]:
-        own = self._own(friend, branches)
-        with located(f"friend {path}"):
-            for chunk in friend.chunks(list(own.values()), threads, entries):
-                yield len(chunk.entries), {b: chunk.columns[name] for b, name in own.items()}
+    def _chunks(
+        self, home: Ntuple, branches: Sequence[str], pool: Pool, entries: range | None
+    ) -> Iterator[Chunk]:
+        own = self._own(home, branches)
+        for chunk in pool.in_order(call, home.reads([*dict.fromkeys(own.values())], pool, entries)):
+            yield Chunk(chunk.entries, {b: chunk.columns[name] for b, name in own.items()})
+
+
+def _parts(path: str, chunks: Iterator[Chunk]) -> Iterator[tuple[int, dict[str, Any]]]:
+    with located(f"friend {path}"):
+        yield from ((len(chunk.entries), chunk.columns) for chunk in chunks)
 
 
 def _unequal(path: str, count: str) -> UserError:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from mvatool.files import is_url
 from mvatool.ntuple.arrow import NUMBERS, from_arrow, positions, repeated
 from mvatool.ntuple.columns import Rows, from_awkward, type_of
+from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.remote import open_bytes
 from mvatool.ntuple.source import (
     STRETCH,
@@ -52,7 +53,7 @@ class Parquet(Ntuple):
         self._fields = {name: fields[k] for name, k in positions(self._names, expected).items()}
         self.branches = list(self._fields)
 
-    def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
+    def reads(self, branches: Sequence[str], pool: Pool, entries: range | None) -> Iterator[Read]:
         step = entries_per_chunk(self._bytes_per_entry(branches))
         wanted = spans(self.entries or 0, entries, step)
         groups, start, first = [], 0, wanted[0].start

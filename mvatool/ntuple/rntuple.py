@@ -4,12 +4,16 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from operator import methodcaller
 from typing import Any
 
 import awkward as ak
 import numpy as np
+import uproot
+import xxhash
 
 from mvatool.ntuple.columns import Rows, from_awkward
+from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.source import (
     BadFileError,
     Chunk,
@@ -21,6 +25,7 @@ from mvatool.ntuple.source import (
 )
 
 GUESSED_BYTES_PER_FIELD = 8
+CHECKSUM_BYTES = 8
 VECTOR = re.compile(r"(?:std::vector|ROOT::VecOps::RVec|ROOT::RVec)<(.+)>")
 NUMBERS = {"float": "float32", "double": "float64", "bool": "bool"} | {
     f"std::{sign}int{bits}_t": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -34,14 +39,18 @@ class RNTuple(Ntuple):
         records = {path.rpartition(".")[0] for path in fields}
         self._fields = {path: field for path, field in fields.items() if path not in records}
         self.branches = list(self._fields)
+        pages = (page for cluster in ntuple.page_link_list for own in cluster for page in own.pages)
+        checked = {page.locator.offset for page in pages if page.has_checksum}
+        ntuple.read_locator = partial(_read_page, ntuple.file.source, checked)
 
-    def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
+    def reads(self, branches: Sequence[str], pool: Pool, entries: range | None) -> Iterator[Read]:
         step = entries_per_chunk(GUESSED_BYTES_PER_FIELD * len(branches))
         wanted = spans(self.entries or 0, entries, step)
         whole = range(wanted[0].start, wanted[-1].stop)
-        streams = {name: Rows(self._parts(name, whole)) for name in branches}
+        streams = [Rows(self._parts(name, whole)) for name in branches]
         for span in wanted:
-            columns = {name: rows.take(len(span))[1][name] for name, rows in streams.items()}
+            taken = pool.in_order(methodcaller("take", len(span)), streams)
+            columns = {name: values for _, own in taken for name, values in own.items()}
             if short := [name for name, values in columns.items() if len(values) != len(span)]:
                 raise BadFileError(f"the file is corrupt: the field '{short[0]}' lacks entries")
             yield partial(Chunk, span, columns)
@@ -109,3 +118,16 @@ class RNTuple(Ntuple):
                 self._ntuple.post_process(values, column)
                 yield values[max(elements.start - start, 0) : elements.stop - start]
             start = stop
+
+
+def _read_page(source: Any, checked: set[int], locator: Any, size: int) -> tuple[Any, Any]:
+    """In place of uproot's, which ignores the checksum. ROOT's usual compression has none."""
+    start, stored = locator.offset, locator.num_bytes
+    data = source.chunk(start, start + stored + CHECKSUM_BYTES * (start in checked)).raw_data
+    data, checksum = data[:stored], bytes(data[stored:])
+    if checksum and xxhash.xxh3_64_intdigest(data) != int.from_bytes(checksum, "little"):
+        raise ValueError("a page does not match its checksum")
+    chunk = uproot.source.chunk.Chunk.wrap(source, data)
+    if stored < size:
+        chunk = uproot.compression.decompress(chunk, uproot.Cursor(0), {}, stored, size)
+    return chunk, uproot.Cursor(0)

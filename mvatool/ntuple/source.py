@@ -2,21 +2,19 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mvatool.errors import UserError, suggest
 from mvatool.ntuple.columns import native
+from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.writing import listed, writer_for
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each thread holds a chunk and a few times as much that is computed from it.
@@ -61,8 +59,11 @@ class Ntuple(ABC):
     entries: int | None = None  # None where only reading to the end tells
 
     @abstractmethod
-    def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
-        """What reads each chunk, in order. There is at least one."""
+    def reads(self, branches: Sequence[str], pool: Pool, entries: range | None) -> Iterator[Read]:
+        """What reads each chunk, in order. There is at least one.
+
+        What cannot be left to those, and is heavy, goes to `pool`.
+        """
 
     def chunks(
         self, branches: Sequence[str], threads: int = 1, entries: range | None = None
@@ -89,8 +90,9 @@ class Ntuple(ABC):
             raise self._absent(absent)
         if faults := self.unreadable(branches):
             raise UserError(listed(faults))
-        reads = self.reads(list(dict.fromkeys(branches)), threads, entries)
-        return in_order(lambda read: function(read()), reads, threads)
+        with Pool(threads) as pool:
+            reads = self.reads(list(dict.fromkeys(branches)), pool, entries)
+            yield from pool.in_order(lambda read: function(read()), reads)
 
     def type_name(self, branch: str) -> str | None:
         """The type that the file declares for a branch, if it declares one."""
@@ -154,26 +156,6 @@ def spans(total: int, entries: range | None, step: int, edges: Sequence[int] = (
         found.append(wanted[:length])
         wanted = wanted[length:]
     return found
-
-
-def in_order(
-    function: Callable[[Item], Result], items: Iterator[Item], threads: int
-) -> Iterator[Result]:
-    """A lazy `map` on `threads` threads, which works only that many items ahead."""
-    first = list(islice(items, min(threads, 2)))
-    parallel = len(first) > 1
-    items = chain((first.pop(0) for _ in range(len(first))), items)  # which then frees them
-    if not parallel:
-        yield from map(function, items)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Result]] = deque()
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 @contextmanager

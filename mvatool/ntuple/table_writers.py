@@ -15,6 +15,8 @@ from mvatool.ntuple.arrow import to_arrow
 from mvatool.ntuple.columns import is_text
 from mvatool.ntuple.writing import PROVENANCE_KEY, Writer
 
+FORMULA_STARTS = tuple("=+-@\t\r\n")
+
 
 class CsvWriter(Writer):
     """A comment would trip other readers up, so the provenance goes into a file beside it."""
@@ -99,7 +101,7 @@ def _table(columns: Mapping[str, Any]) -> Any:
 
 def _inert(text: str) -> str:
     """Spreadsheets run a cell that starts like a formula, quoted or not."""
-    return f"'{text}" if text.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else str(text)
+    return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) else str(text)
 
 
 def _beside(path: Path) -> Path:

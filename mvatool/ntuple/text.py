@@ -15,6 +15,7 @@ from mvatool.ntuple.arrow import positions, repeated
 from mvatool.ntuple.cells import OPEN, ROOT_TYPES, Block, Parser, decimal_mark, kind_of
 from mvatool.ntuple.columns import LARGEST_EXACT
 from mvatool.ntuple.lines import first_lines, has_rows, survey_lines, whole_lines
+from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.source import (
     FEWEST_ENTRIES,
     BadFileError,
@@ -22,7 +23,6 @@ from mvatool.ntuple.source import (
     Ntuple,
     Read,
     Source,
-    in_order,
 )
 
 log = logging.getLogger(__name__)
@@ -63,12 +63,12 @@ class TextTable(Ntuple):
         self._widened: dict[str, np.dtype[Any]] = {}
         self._warned = False
 
-    def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
+    def reads(self, branches: Sequence[str], pool: Pool, entries: range | None) -> Iterator[Read]:
         parser = self._parser(branches)
         entries = range(2**62) if entries is None else entries
         seen, served = 0, False
         with closing(self._blocks()) as blocks:
-            parsed = in_order(parser.parse, blocks if entries else iter(()), threads)
+            parsed = pool.in_order(parser.parse, blocks if entries else ())
             for count, columns in parsed:
                 own, seen = range(seen, seen + count), seen + count
                 rows = slice(max(entries.start - own.start, 0), entries.stop - own.start)

@@ -14,6 +14,7 @@ from mvatool.errors import UserError, suggest
 from mvatool.ntuple.baskets import BranchReader, Part, reader_of, request
 from mvatool.ntuple.columns import from_awkward, native
 from mvatool.ntuple.deferred import Deferred, parsed
+from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.source import Chunk, Ntuple, Read, entries_per_chunk, spans
 
 
@@ -38,7 +39,7 @@ class TTree(Ntuple):
         self._leaves = _leaves(tree, expected)
         self.branches = list(self._leaves)
 
-    def reads(self, branches: Sequence[str], threads: int, entries: range | None) -> Iterator[Read]:
+    def reads(self, branches: Sequence[str], pool: Pool, entries: range | None) -> Iterator[Read]:
         leaves = {name: self._leaves[name] for name in branches}
         readers = {id(leaf.branch): reader_of(leaf.branch) for leaf in leaves.values()}
         total = self.entries or 0
@@ -76,9 +77,9 @@ def _read(
     entries: range,
 ) -> Chunk:
     # First the baskets that span chunks: threads divide them up instead of queueing for each.
-    for own in parts.values():
+    for key, own in parts.items():
         if len(own) == 1:
-            own[0].load(wait=False)
+            readers[key].load(own[0], wait=False)
     values = {key: reader.values(parts.pop(key), entries) for key, reader in readers.items()}
     columns = {name: _column(name, values[id(leaf.branch)], leaf) for name, leaf in leaves.items()}
     return Chunk(entries, columns)

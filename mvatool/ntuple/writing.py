@@ -23,7 +23,7 @@ WRITERS = {
 }
 PROVENANCE_KEY = "mvatool"
 # Rows are held back until they make a basket or row group worth having.
-BYTES_PER_WRITE = 4 << 20
+BYTES_PER_WRITE, BYTES_PER_COLUMN = 4 << 20, 32 << 10
 SPELLED_OUT = {
     "+": "plus",
     "-": "minus",
@@ -93,7 +93,7 @@ class Writer(ABC):
         table.held.append({name: native(columns[name]) for name in table.types})
         table.bytes_held += sum(values.nbytes for values in columns.values())
         table.rows += rows
-        if table.bytes_held >= BYTES_PER_WRITE:
+        if table.bytes_held >= max(BYTES_PER_WRITE, BYTES_PER_COLUMN * len(columns)):
             self._flush(tree)
 
     def close(self, provenance: Mapping[str, Any]) -> None:

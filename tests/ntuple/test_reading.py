@@ -1,5 +1,6 @@
 """ROOT and Parquet files that uproot and pyarrow can write, friends, and damage."""
 
+import threading
 import tracemalloc
 
 import awkward as ak
@@ -131,6 +132,16 @@ def test_friends_join_by_entry_whatever_their_format(tmp_path):
     columns = read(joined, ["x", "mva.x", "w"], threads=2, entries=range(100, 5000))
     assert columns["x"].tolist() == COLUMNS["x"][100:].tolist()
     assert columns["mva.x"].tolist() == columns["w"].tolist() == list(range(100, 5000))
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_reading_friends_and_processing_share_their_threads(tmp_path):
+    friend = Source(str(write_tree(tmp_path / "f.root", {"w": np.arange(5000)}, basket=333)))
+    joined = Source(str(write(tmp_path, "RNTuple", COLUMNS)), friends=(friend,))
+    before = threading.active_count()
+    with open_ntuple(joined) as ntuple:
+        counts = ntuple.map(lambda chunk: threading.active_count(), ["x", "flag", "w"], threads=2)
+        assert max(counts) <= before + 2
 
 
 @pytest.mark.parametrize("length", [0, 4999, 5001])

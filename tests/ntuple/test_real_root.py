@@ -152,6 +152,16 @@ def test_rntuple_lists_across_pages_and_clusters(made, monkeypatch, entries):
     }
 
 
+def test_an_rntuple_page_must_match_its_checksum(made, tmp_path):
+    with uproot.open(made / "pages.root") as file:
+        page = file["n"].page_link_list[-1][1].pages[0].locator
+    data = bytearray((made / "pages.root").read_bytes())
+    data[page.offset + page.num_bytes - 2] ^= 1
+    (tmp_path / "a.root").write_bytes(data)
+    with pytest.raises(BadFileError, match=r"the field 'v' .*checksum"):
+        read(tmp_path / "a.root")
+
+
 def test_a_labelled_bin(made):
     assert read_sum(f"{made}/rich.root", "cutflow[sum w]") == 42.5
 
