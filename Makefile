@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST := $(VENV)-oldest
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test test-oldest lint docs bench clean
 
 demo: $(VENV)/.installed-test
 	$(BIN)/mvatool train configs/quickstart.yaml
@@ -12,7 +13,15 @@ demo: $(VENV)/.installed-test
 	@echo "Scores of the new file: results/data_scores.root"
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 $(ONLY)
+
+# With the oldest version of each library that pyproject.toml admits.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct \
+		--only-binary :all: --requirements pyproject.toml --extra test --extra cluster --extra onnx
+	$(OLDEST)/bin/python -m pytest --numprocesses 2 $(ONLY)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -27,7 +36,7 @@ bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks --write $(ONLY)
 
 clean:
-	rm -rf $(VENV) results dist
+	rm -rf $(VENV) $(OLDEST) results dist
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -107,5 +107,10 @@ class _AsWritten(GenerateJsonSchema):
         """`weight: 1` is an expression, but an editor sees a number."""
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
 
+    def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
+        """Versions of pydantic differ in writing a bound as 0 or as 0.0."""
+        described = super().float_schema(schema)
+        return {k: v if k == "type" or v % 1 else int(v) for k, v in described.items()}
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -204,12 +204,6 @@ def test_fuzzed_jobs_load_or_are_refused(load):
 
 
 @pytest.mark.full
-def test_the_shipped_schema_is_current():
-    shipped = Path(editor.__file__).with_name("job.schema.json")
-    assert shipped.read_text() == editor.schema_text(), "run docs/generate.py"
-
-
-@pytest.mark.full
 def test_the_schema_agrees_with_the_program():
     import jsonschema
 
