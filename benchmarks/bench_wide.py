@@ -1,8 +1,8 @@
 """Every method on awkward samples
 
 Training seconds with no options, on two threads, and in brackets the microseconds to score an event
-in a large table on one. The samples are synthetic, with 8 variables and 50,000 events unless stated.
-Heavy weights are log-normal with a width of 2.5. The last column is a `predict` of one event.
+of a large table on one. The samples are synthetic, with 8 variables and 50,000 events unless
+stated. Heavy weights are log-normal with a width of 2.5. The last column scores one event alone.
 """
 
 import numpy as np
