@@ -14,10 +14,18 @@ from numba.extending import intrinsic
 _INT32 = ir.IntType(32)
 
 
-def element_address(context: Any, builder: Any, signature: Any, args: Any, which: int) -> Any:
-    """Pointer to an element of the array `args[which]`, at position `args[which + 1]`."""
+def element_address(
+    context: Any, builder: Any, signature: Any, args: Any, which: int, lanes: int = 1
+) -> Any:
+    """Pointer to an element of the array `args[which]`, at position `args[which + 1]`.
+
+    With NUMBA_BOUNDSCHECK=1, `lanes` elements from there on must exist.
+    """
     array = context.make_array(signature.args[which])(context, builder, args[which])
     position = context.cast(builder, args[which + 1], signature.args[which + 1], types.intp)
+    if context.enable_boundscheck and lanes:
+        starts = builder.sub(array.nitems, position.type(lanes - 1))
+        cgutils.do_boundscheck(context, builder, position, starts)
     return builder.gep(array.data, [position])
 
 
@@ -39,7 +47,7 @@ def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.bitcast(
-            element_address(context, builder, signature, args, 0), cgutils.voidptr_t
+            element_address(context, builder, signature, args, 0, lanes=0), cgutils.voidptr_t
         )
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")

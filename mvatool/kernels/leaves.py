@@ -47,8 +47,8 @@ def _over_dimensions(step: Callable[[Any, Any, Any, Any], Any]) -> Any:
                 points = builder.load(builder.gep(first_row, [loop.index]), align=1)
                 value = _broadcast(builder, builder.load(builder.gep(query.data, [loop.index])))
                 builder.store(step(builder, builder.load(total), points, value), total)
-            target = as_vector(builder, element_address(context, builder, signature, args, 0), LEAF)
-            builder.store(builder.load(total), target, align=1)
+            target = element_address(context, builder, signature, args, 0, LEAF)
+            builder.store(builder.load(total), as_vector(builder, target, LEAF), align=1)
 
         return types.void(result, at, leaves, types.intp, event), generate
 
@@ -80,7 +80,8 @@ def at_most(typing_context: Any, array: Any, position: Any, limit: Any) -> Any:
     """A uint64 whose bit k says whether float32 element `position + k` is at most `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = as_vector(builder, element_address(context, builder, signature, args, 0), LEAF)
+        first = element_address(context, builder, signature, args, 0, LEAF)
+        address = as_vector(builder, first, LEAF)
         elements, limits = builder.load(address, align=1), _broadcast(builder, args[2])
         return builder.bitcast(builder.fcmp_ordered("<=", elements, limits), ir.IntType(LEAF))
 

@@ -81,7 +81,7 @@ def load(typing_context: Any, array: Any, position: Any, lanes: Any) -> Any:
     kind = Vector(array.dtype, lanes.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = element_address(context, builder, signature, args, 0)
+        address = element_address(context, builder, signature, args, 0, kind.lanes)
         pointer = context.get_value_type(kind).as_pointer()
         return builder.load(builder.bitcast(address, pointer), align=1)
 
@@ -91,7 +91,7 @@ def load(typing_context: Any, array: Any, position: Any, lanes: Any) -> Any:
 @intrinsic
 def store(typing_context: Any, array: Any, position: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = element_address(context, builder, signature, args, 0)
+        address = element_address(context, builder, signature, args, 0, vector.lanes)
         builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
 
     return types.void(array, types.intp, Vector(array.dtype, vector.lanes)), generate
@@ -146,7 +146,7 @@ def gather(typing_context: Any, table: Any, start: Any, indices: Any, position: 
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         entries = element_address(context, builder, signature, args, 0)
-        first = element_address(context, builder, signature, args, 2)
+        first = element_address(context, builder, signature, args, 2, REGISTER)
         found = context.get_value_type(kind)(None)
         for lane in map(_INT32, range(REGISTER)):
             index = builder.load(builder.gep(first, [lane]))
