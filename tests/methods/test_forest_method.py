@@ -8,6 +8,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import roc_auc_score
 
 from mvatool.events import Events
+from mvatool.methods.trees import forest
 from tests.methods.tree_toys import fit_directly, lattice, shifted
 from tests.toys import fit
 
@@ -43,3 +44,14 @@ def test_noisy_labels_get_more_shrinkage_than_a_clean_function():
         for events, task in ((noisy, "classification"), (clean, "regression"))
     ]
     assert chosen[0] > chosen[1] == 0
+
+
+def test_a_thinned_sample_gives_the_means_of_the_whole(monkeypatch):
+    monkeypatch.setattr(forest, "ENOUGH_IN_A_LEAF", 5)
+    rng = np.random.default_rng(0)
+    x, noise = rng.integers(3, size=(1, 60_000)), rng.normal(size=60_000)
+    weight, target = np.exp(noise * x[0] / 2), x[0] + noise
+    trained = fit("forest", Events.of(x, weight=weight, target=target), "regression", trees=20)
+    # Weights exp(a * noise) shift the noise's mean by a.
+    found = trained.predictor.predict(np.float32([[0, 1, 2]]))[0]
+    np.testing.assert_allclose(found, [0, 1.5, 3], atol=0.06)

@@ -1,6 +1,6 @@
 """Bagged trees and the random forest (Breiman)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -9,14 +9,17 @@ from pydantic import Field
 from mvatool.events import Array, Events
 from mvatool.kernels.shrinkage import shrink_means
 from mvatool.methods.base import Context, Fit, Method, Options
+from mvatool.methods.thinning import thinned_weights
 from mvatool.methods.trees.grower import Grower
-from mvatool.methods.trees.means import MIN_LEAF, Truth, rules_for
+from mvatool.methods.trees.means import MIN_LEAF, MOST_LEAVES, Truth, rules_for
 from mvatool.methods.trees.nodes import Bins, gain_by_variable, require_cuts
 from mvatool.model.findings import Findings
 
 SHRINKAGES = (0.0, 4.0, 16.0, 64.0, 256.0, 1024.0)
 # The shrinkage is chosen on the validation events, and on others to make up this many.
 WATCHED_EVENTS = 20_000
+# The size of the leaves limits a forest long before their means are this well known.
+ENOUGH_IN_A_LEAF = 200
 # Keeps a few pure leaves from ruling the average of the log-odds.
 DOUBT = 0.02
 
@@ -64,13 +67,17 @@ class Bagged:
 
 def fit(train: Events, validation: Events, options: ForestOptions, context: Context) -> Fit:
     # Every event is out of a third of the bags, so none need be set aside.
-    events = train.joined(validation)
-    truth, variables = Truth(events, context), len(events.table)
-    default = 2 / 3 if truth.units else max(1 / 3, variables**-0.5)
+    events, variables = train.joined(validation), len(train.table)
+    default = 2 / 3 if context.task == "regression" else max(1 / 3, variables**-0.5)
     rules = rules_for(events, options.depth, options.min_leaf)._replace(
         variables_per_node=max(1, ceil((options.column_sample or default) * variables - 1e-9)),
         cuts_per_variable=options.cuts,
     )
+    enough = round(ENOUGH_IN_A_LEAF / np.clip(rules.min_share, 1e-12, 1 / MOST_LEAVES))
+    if len(train) > enough:
+        weight = thinned_weights(train, enough)
+        events = replace(train, weight=weight).take(weight > 0).joined(validation)
+    truth = Truth(events, context)
     watched = slice(-max(len(validation), WATCHED_EVENTS), None)
     outputs = np.arange(len(truth.values))
     with Grower(events, len(events), rules, options.bins, context.threads) as grower:
@@ -104,7 +111,8 @@ def _bag(
     trees, candidates = [], []
     for number in range(options.trees):
         # The rows of one physical event go into a bag together.
-        copies = rng.poisson(options.row_sample, len(keys)).astype(np.float32)[key_of]
+        drawn = rng.integers(len(keys), size=ceil(options.row_sample * len(keys)))
+        copies = np.bincount(drawn, minlength=len(keys)).astype(np.float32)[key_of]
         tree, mean = truth.grow(grower, output, weight * copies, int(rng.integers(2**31)))
         shrunk = np.empty((len(tree), len(strengths)))
         shrink_means(tree, mean, strengths, shrunk)
