@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# A conda environment with ROOT, which only the full tests and the benchmarks need.
+export MVATOOL_ROOT ?= $(abspath $(VENV))-root
 OLDEST := $(VENV)-oldest
 
 .PHONY: demo test test-oldest lint docs bench clean
@@ -32,11 +34,14 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-test
 	$(BIN)/python docs/generate.py
 
-bench: $(VENV)/.installed-bench
+bench: $(VENV)/.installed-bench $(MVATOOL_ROOT)/bin/root
 	$(BIN)/python -m benchmarks --write $(ONLY)
 
 clean:
 	rm -rf $(VENV) $(OLDEST) results dist
+
+%/bin/root:
+	micromamba create -y -q -p $* -c conda-forge root_base python=3.11
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

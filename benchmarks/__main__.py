@@ -3,12 +3,16 @@
 import argparse
 import compileall
 import inspect
+import os
+import platform
 import re
+import subprocess
 import tempfile
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.harness import REPOSITORY
+from benchmarks.harness import REPOSITORY, root_python
 
 PAGE = REPOSITORY / "docs" / "performance.md"
 HEADER = (
@@ -34,6 +38,19 @@ def section(name):
     return "\n".join(lines)
 
 
+def hardware():
+    cpu = Path("/proc/cpuinfo").read_text()
+    name, family = (re.search(f"{key}\\s*: (.*)", cpu)[1] for key in ("model name", "cpu family"))
+    vectors = "AVX-512" if "avx512f" in cpu else "AVX2" if "avx2" in cpu else "no AVX2"
+    root = subprocess.check_output([root_python().with_name("root-config"), "--version"], text=True)
+    peers = "xgboost-cpu", "lightgbm", "catboost", "torch", "onnxruntime", "scikit-learn"
+    return (
+        f"Measured on {os.cpu_count()} cores of {name} (family {family}, {vectors}), with Python "
+        f"{platform.python_version()}, ROOT {root.strip()},\n"
+        f"{', '.join(f'{peer} {version(peer)}' for peer in peers)}."
+    )
+
+
 def replace_section(name, text):
     block = f"<!-- {name} -->\n{text}\n<!-- /{name} -->"
     pattern = f"<!-- {name} -->.*<!-- /{name} -->"
@@ -52,6 +69,7 @@ def main():
         text = section(name)
         if arguments.write:
             replace_section(name, text)
+            replace_section("hardware", hardware())
 
 
 main()
