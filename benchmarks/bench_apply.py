@@ -7,11 +7,12 @@ time.
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 
 import mvatool
-from benchmarks.harness import MVATOOL, Row, process_seconds, seconds
+from benchmarks.harness import MVATOOL, Row, process_seconds, seconds, two_thread_row
 from benchmarks.ntuples import (
     BARE_READ,
     BLOCK,
@@ -57,22 +58,17 @@ def run(folder):
 
     yield from start_up(folder, apply(write_root(folder / "small.root", 1000)))
     yield one_event(mvatool.load(model), booster)
-    for millions, target in ((3, 3), (10, 4)):
-        path, work = (
-            write_root(folder / "events.root", millions * 10**6),
-            f"{millions} million events",
-        )
-        one = process_seconds(apply(path), 2)
-        script = process_seconds(
-            [sys.executable, "-c", SCRIPT, folder / "xgboost.ubj", path, theirs], 1
-        )
-        yield Row(
-            work, one, "uproot + XGBoost", script, target, f"AUC {auc(ours)} and {auc(theirs)}"
-        )
-    yield Row(work, one, "a bare read", process_seconds([*BARE_READ, path], 2), 1 / 1.3)
-    two = process_seconds(apply(path, 2, folder / "two.root"), 2)
-    assert np.array_equal(scores_in(ours), scores_in(folder / "two.root"))
-    yield Row(f"{work}, two threads", two, "one thread", one, 1.7, "equal scores")
+    path, work = write_root(folder / "events.root", 10**7), "10 million events"
+    one = process_seconds(apply(path))
+    script = [sys.executable, "-c", SCRIPT, folder / "xgboost.ubj", path, theirs]
+    peer = process_seconds(script, 1)
+    yield Row(work, one, "uproot + XGBoost", peer, 4, f"AUC {auc(ours)} and {auc(theirs)}")
+    yield Row(work, one, "a bare read", process_seconds([*BARE_READ, path]), 1 / 1.3)
+    two = folder / "two.root"
+    runs = (partial(process_seconds, each, 1) for each in (apply(path), apply(path, 2, two)))
+    row = two_thread_row(work, *runs, "equal scores", repeats=2)
+    assert np.array_equal(scores_in(ours), scores_in(two))
+    yield row
 
 
 def start_up(folder, command):

@@ -8,6 +8,7 @@ branches' descriptions, which does not grow with the number of entries.
 """
 
 import time
+from functools import partial
 
 import awkward as ak
 import numpy as np
@@ -16,20 +17,12 @@ import pyarrow.csv
 import pyarrow.parquet
 import uproot
 
-from benchmarks.harness import Row, synthetic
+from benchmarks.harness import Row, seconds, synthetic
 from mvatool.ntuple import Source, open_ntuple
 
 TARGET = 1 / 1.2
 EVENTS = 500_000
-
-
-def seconds(work, repeats=5):
-    times = []
-    for _ in range(repeats):
-        started = time.process_time()
-        result = work()
-        times.append(time.process_time() - started)
-    return min(times), result
+cpu_seconds = partial(seconds, repeats=5, clock=time.process_time)
 
 
 def ours(paths, names):
@@ -75,7 +68,8 @@ def write_tree(path, columns, basket):
 
 
 def compare(work, paths, names, peer, bare):
-    (own, total), (theirs, expected) = (seconds(lambda f=f: f(paths, names)) for f in (ours, bare))
+    own, total = cpu_seconds(partial(ours, paths, names))
+    theirs, expected = cpu_seconds(partial(bare, paths, names))
     assert np.isclose(total, expected, rtol=1e-9)
     return Row(work, own, peer, theirs, TARGET, "equal sums")
 
@@ -103,7 +97,7 @@ def run(folder):
     row = compare("28 of 1,500 branches", wide, names, "uproot", bare_uproot)
     yield row
     narrow = write_tree(folder / "narrow.root", used, 10_000)
-    yield Row(row.work, row.ours, "those 28 alone", seconds(lambda: ours(narrow, names))[0])
+    yield Row(row.work, row.ours, "those 28 alone", cpu_seconds(partial(ours, narrow, names))[0])
 
     with uproot.recreate(folder / "fields.root", compression=uproot.ZSTD(1)) as file:
         file.mkrntuple("t", flat)

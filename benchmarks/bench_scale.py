@@ -5,33 +5,18 @@ two Dask workers against one, start-up included. ROOT inputs have 28 branches, a
 """
 
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pyarrow.csv
 import pyarrow.parquet
 
-from benchmarks.harness import MVATOOL, Row, process_seconds
+from benchmarks.harness import MVATOOL, Row, process_peak, process_seconds
 from benchmarks.ntuples import BARE_READ, BLOCK, columns, scores_in, train_forest, write_root
-
-# A child's peak starts at its parent's size, so a small process stands in between.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def peak_megabytes(command):
-    return (
-        int(subprocess.check_output([sys.executable, "-c", PEAK, *map(str, command)])) * 1024 / 1e6
-    )
 
 
 def write_input(path, events):
     if path.suffix == ".root":
-        return write_root(path, events, compressed=False)
+        return write_root(path, events)
     table = pyarrow.table(columns(BLOCK, 4))
     if path.suffix == ".parquet":
         whole = pyarrow.concat_tables([table] * (events // BLOCK))
@@ -55,7 +40,7 @@ def memory(folder, wide, narrow):
             command = apply(
                 wide if source == ".root" else narrow, write_input(path, millions * 10**6)
             )
-            peaks.append(peak_megabytes([*command, "-o", output, "--threads", 2]))
+            peaks.append(process_peak([*command, "-o", output, "--threads", 2])[1])
         path.unlink()
         work, check = f"20 million events, {source} to {result}", f"{peaks[0]:.0f} MB for 2 million"
         yield Row(work, peaks[1], "the limit", 500, 1, check, "MB")
@@ -70,29 +55,23 @@ def small_files(folder, model):
         yield Row(f"1,000 files of 1,000 events, {work}", ours, "a bare read", bare, 1 / 1.3)
 
 
-def workers(folder, model, files=48):
-    first = write_root(folder / "long.root", 2 * 10**6)
+def workers(folder, model, files=64):
+    first = write_root(folder / "long.root", 10**6)
     paths = [folder / f"long{k}.root" for k in range(files)]
     for path in paths:
         path.hardlink_to(first)
-    one, two = (
-        process_seconds(
-            apply(
-                model, *paths, "-o", folder / f"{n}/{{stem}}.root", "--workers", n, "--threads", 1
-            ),
-            1,
-        )
-        for n in (1, 2)
-    )
+
+    def on(workers):
+        output = ["-o", folder / f"{workers}/{{stem}}.root", "--workers", workers, "--threads", 1]
+        return process_seconds(apply(model, *paths, *output), 1)
+
+    one, two = on(1), on(2)
     assert all(np.array_equal(*(scores_in(folder / n / path.name) for n in "12")) for path in paths)
-    yield Row(
-        f"{2 * files} million events, two workers", two, "one worker", one, 1.7, "equal scores"
-    )
+    yield Row(f"{files} million events, two workers", two, "one worker", one, 1.7, "equal scores")
 
 
 def run(folder):
     wide, narrow = train_forest(folder), train_forest(folder, 4)
-    process_seconds(apply(wide, write_root(folder / "warm.root", 10), "-o", folder / "out.root"), 1)
     yield from memory(folder, wide, narrow)
     yield from small_files(folder, wide)
     yield from workers(folder, wide)

@@ -1,6 +1,7 @@
 """Ntuples, a forest and a bare read, for the benchmarks of `apply`."""
 
 import sys
+from functools import cache
 from pathlib import Path
 
 import uproot
@@ -34,11 +35,13 @@ def columns(events, variables=28, seed=0):
     return {f"x{k}": values for k, values in enumerate(x)} | {"label": label}
 
 
-def write_root(path, events, variables=28, seed=0, compressed=True):
+def write_root(path, events, variables=28, seed=0):
     """One block of entries is repeated, which makes no difference to reading or scoring."""
     block = columns(min(events, BLOCK), variables, seed)
     uproot.ZLIB.library = "deflate"
-    with uproot.recreate(path, compression=uproot.ZLIB(1) if compressed else None) as file:
+    compression = uproot.ZLIB(1)
+    compression.compress = cache(compression.compress)  # since the baskets repeat
+    with uproot.recreate(path, compression=compression) as file:
         file.mktree("events", block)
         for _ in range(events // BLOCK - 1):
             file["events"].extend(block)
