@@ -66,7 +66,7 @@ def by_numpyro(train, compared):
 
 def by_mvatool(train, compared):
     options = bnn.BnnOptions(
-        hidden=HIDDEN, prepare="none", chains=CHAINS, warmup=WARMUP, samples=SAMPLES
+        hidden=HIDDEN, prepare="none", chains=CHAINS, warmup=WARMUP, samples=SAMPLES, thin=1
     )
     taken, fit = seconds(
         lambda: bnn.fit(train, compared, options, Context("classification", ())), 2

@@ -13,7 +13,7 @@ from tests.toys import exact_d, gaussians, read_tree, two_class_job, write_tree
 
 # Only what a method cannot do without, or what keeps a slow one quick.
 OPTIONS = {
-    "bnn": {"samples": 40, "warmup": 60, "chains": 2},
+    "bnn": {"samples": 40, "chains": 2, "thin": 1},
     "auto": {"effort": "quick"},
     "category": {
         "regions": [

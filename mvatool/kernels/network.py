@@ -144,21 +144,26 @@ def output_layer(layer: Any, parameters: Array, values: Array, outputs: Array, e
 def score(
     layers: Array, parameters: Array, x: Array, stride: int, signals: Signals, result: Array
 ) -> None:
-    """The outputs of a network that has hidden layers. Variable v starts at `x[v * stride]`."""
+    """Fill `result` (outputs, networks, events) for several rows of `parameters`.
+
+    The networks need a hidden layer. Variable v starts at `x[v * stride]`.
+    """
     held, last = signals.values[0], len(layers) - 1
-    for start in range(0, result.shape[1], BLOCK):
-        events = min(BLOCK, result.shape[1] - start)
+    for start in range(0, result.shape[2], BLOCK):
+        events = min(BLOCK, result.shape[2] - start)
         for variable in range(layers[0].inputs):
-            given, own = variable * stride + start, variable * BLOCK
+            given, to = variable * stride + start, variable * BLOCK
             for i in range(0, events - LANES + 1, LANES):
-                store(held, own + i, _held_within(load(x, given + i, LANES), LARGEST_INPUT))
+                store(held, to + i, _held_within(load(x, given + i, LANES), LARGEST_INPUT))
                 prefetch(x, given + i + BLOCK)
             for i in range(events - events % LANES, events):
-                store(held, own + i, _held_within(load(x, given + i, 1), LARGEST_INPUT))
-        for k in range(last):
-            hidden_layer(layers, k, parameters, signals, events, False)
-        output_layer(layers[last], parameters, signals.values[last], signals.outputs, events)
-        for unit in range(len(result)):
-            outputs = result[unit, start:]
-            for i in range(uint64(events)):
-                outputs[i] = signals.outputs[unit, i]
+                store(held, to + i, _held_within(load(x, given + i, 1), LARGEST_INPUT))
+        for network in range(len(parameters)):
+            own = parameters[network]
+            for k in range(last):
+                hidden_layer(layers, k, own, signals, events, False)
+            output_layer(layers[last], own, signals.values[last], signals.outputs, events)
+            for unit in range(len(result)):
+                outputs = result[unit, network, start:]
+                for i in range(uint64(events)):
+                    outputs[i] = signals.outputs[unit, i]

@@ -1,18 +1,23 @@
 """Feed-forward networks, alone or as a sample from a posterior."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from itertools import chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from mvatool.events import Array
 from mvatool.kernels.network import ACTIVATIONS, Signals, lay_out, score, unpack
 from mvatool.kernels.vectors import aligned_zeros, flat_table
-from mvatool.model.linear import Affine
-from mvatool.model.links import LINKS, logistic
+from mvatool.model.combinations import Chain
+from mvatool.model.linear import Affine, sum_of_rows
+from mvatool.model.links import LINKS
 from mvatool.model.predictor import Predictor, require, require_array
+from mvatool.threads import blocks
+
+SCORES_AT_ONCE = 25_600  # A posterior's networks times events, to stay in the cache
 
 Activation = Literal["linear", "sigmoid", "tanh", "relu", "silu", "radial"]
 
@@ -39,24 +44,12 @@ class Network(Predictor):
     activations: tuple[Activation, ...]
 
     @cached_property
-    def _packed(self) -> tuple[Array, Array]:
-        sizes = self.weights[0].shape[1], *map(len, self.biases)
-        layers, length = lay_out(sizes, self.activations)
-        parameters = aligned_zeros(length, np.float32)
-        weights, biases = unpack(layers, parameters)
-        for place, values in zip(weights + biases, self.weights + self.biases, strict=True):
-            place[:] = values
-        return layers, parameters
+    def _packed(self) -> "_Packed | None":
+        return _Packed.of([self])
 
     def predict(self, x: Array) -> Array:
-        *hidden, last = self.activations
-        as_trained = hidden and set(hidden) <= set(ACTIVATIONS[1:]) and last == "linear"
-        if as_trained and self.weights[0].dtype == np.float32:
-            layers, parameters = self._packed
-            result = np.empty((len(self.biases[-1]), x.shape[1]), np.float32)
-            with np.errstate(over="ignore"):
-                table = flat_table(x)
-            score(layers, parameters, *table, Signals.of(layers), result)
+        if self._packed:
+            result: Array = self._packed.predict(x)[:, 0]
             return result
         for weights, biases, name in zip(self.weights, self.biases, self.activations, strict=True):
             x = _IN_DOUBLE_PRECISION[name](Affine(weights, biases).predict(x))
@@ -75,9 +68,40 @@ class Network(Predictor):
         return inputs
 
 
-def _single(x: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return np.require(x, np.float32, ["C", "W"])
+class _Packed(NamedTuple):
+    """Networks of one shape, laid out for the kernel."""
+
+    layers: Array
+    parameters: Array  # (networks, length)
+
+    @classmethod
+    def of(cls, networks: Sequence[Predictor]) -> "_Packed | None":
+        """None unless they are all alike, and like those that are trained here."""
+        plain = [n for n in networks if isinstance(n, Network) and n.weights[0].dtype == np.float32]
+        kinds = {(n.weights[0].shape[1], *map(len, n.biases), n.activations) for n in plain}
+        if len(plain) < len(networks) or len(kinds) > 1:
+            return None
+        first = plain[0]
+        *hidden, last = first.activations
+        if not (hidden and set(hidden) <= set(ACTIVATIONS[1:]) and last == "linear"):
+            return None
+        sizes = first.weights[0].shape[1], *map(len, first.biases)
+        layers, length = lay_out(sizes, first.activations)
+        parameters = aligned_zeros((len(plain), length), np.float32)
+        for network, own in zip(plain, parameters, strict=True):
+            places = chain(*unpack(layers, own))
+            for place, values in zip(places, network.weights + network.biases, strict=True):
+                place[:] = values
+        return cls(layers, parameters)
+
+    def predict(self, x: Array) -> Array:
+        """(outputs, networks, events)."""
+        signals = Signals.of(self.layers)
+        result = np.empty((len(signals.outputs), len(self.parameters), x.shape[1]), np.float32)
+        with np.errstate(over="ignore"):
+            table = flat_table(x)
+        score(self.layers, self.parameters, *table, signals, result)
+        return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,35 +113,48 @@ class Posterior(Predictor):
 
     networks: tuple[Predictor, ...]
     link: Literal["identity", "logistic", "softmax"]
+    reading: tuple[Predictor, ...] = ()  # the steps between each network and the link
+
+    @cached_property
+    def _packed(self) -> _Packed | None:
+        return _Packed.of(self.networks)
 
     def members(self, x: Array) -> Array:
         """The first score of each single network, (networks, events)."""
-        return np.array([self.scores(network, x)[0] for network in self.networks])
+        first: Array = self.scores(x)[0]
+        return first
 
-    def scores(self, network: Predictor, x: Array) -> Array:
-        """One network's; for two classes, the probability of each."""
-        raw = network.predict(x).astype(float)
-        # With its complement, so that the mean's log-odds stay exact near D = 1.
-        return (
-            logistic(np.vstack([raw, -raw])) if self.link == "logistic" else LINKS[self.link](raw)
-        )
+    def scores(self, x: Array) -> Array:
+        """(scores, networks, events). Two classes have a probability each."""
+        if self._packed:
+            raw = self._packed.predict(x)
+        else:
+            raw = np.stack([network.predict(x) for network in self.networks], axis=1)
+        read = Chain(self.reading).predict(raw.reshape(len(raw), -1).astype(float))
+        if self.link == "logistic":  # The complement keeps the mean's log-odds exact near D = 1.
+            read = np.vstack([read, -read])
+        return LINKS[self.link](read).reshape(len(read), *raw.shape[1:])
 
     def predict(self, x: Array) -> Array:
-        x = _single(x)
-        mean = self.scores(self.networks[0], x)
-        squares = np.zeros_like(mean)
-        for count, network in enumerate(self.networks[1:], 2):  # Welford's running variance
-            step = self.scores(network, x) - mean
-            mean += step / count
-            squares += step * step * (1 - 1 / count)
-        spread = np.sqrt(squares / len(self.networks))
+        pieces = blocks(x.shape[1], -(-SCORES_AT_ONCE // len(self.networks))) or [slice(0)]
+        return np.hstack([self._summary(self.scores(x[:, piece])) for piece in pieces])
+
+    def _summary(self, scores: Array) -> Array:
+        def average(values: Array) -> Array:
+            return np.array([sum_of_rows(table) for table in values]) / len(self.networks)
+
+        mean = average(scores)
         if self.link == "logistic":
-            return np.vstack([np.log(mean[0] / mean[1]), spread[0]])
-        return np.vstack([np.log(mean) if self.link == "softmax" else mean, spread])
+            deviations, mean = scores[:1] - mean[0], np.log(mean[:1] / mean[1:])
+        else:
+            deviations = scores - mean[:, None]
+            mean = np.log(mean) if self.link == "softmax" else mean
+        return np.vstack([mean, np.sqrt(average(deviations**2))])
 
     def outputs(self, inputs: int) -> int:
         require(self.link in ("identity", "logistic", "softmax"), "the link is unknown")
         widths = {network.outputs(inputs) for network in self.networks}
         require(len(widths) == 1, "the networks give different outputs")
-        require(self.link != "logistic" or widths == {1}, "log-odds are one output")
-        return 2 * widths.pop()
+        width = Chain(self.reading).outputs(widths.pop())
+        require(self.link != "logistic" or width == 1, "log-odds are one output")
+        return 2 * width

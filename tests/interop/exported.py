@@ -40,7 +40,7 @@ JOBS = {
             "gauss": TREES | {"transform": ["gauss"]},
             "rulefit": {"trees": 10},
             "qda": {},
-            "bnn": {"hidden": [4], "chains": 1, "warmup": 20, "samples": 8, "leaps": 5},
+            "bnn": {"hidden": [4], "chains": 1, "warmup": 20, "samples": 8, "leaps": 5, "thin": 1},
             "polynomial": {"degree": 3},
             "cuts": {"generations": 3, "population": 50},
             "category": {"regions": REGIONS},

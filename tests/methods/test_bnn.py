@@ -9,13 +9,13 @@ from scipy import signal, stats
 import mvatool
 from mvatool.events import Events
 from mvatool.methods.networks.convergence import effective_sample_size, r_hat
-from mvatool.methods.networks.hamiltonian import MarkovChain
+from mvatool.methods.networks.hamiltonian import MarkovChain, Metric
 from mvatool.methods.networks.objective import Architecture, Objective
 from mvatool.methods.networks.posterior import INPUT_PRIOR, WeightPosterior
 from tests.methods.network_toys import noisy_curve, two_gaussians
 from tests.toys import fit, gaussians, write_tree
 
-QUICK = {"chains": 2, "warmup": 30, "samples": 30, "leaps": 30}
+QUICK = {"thin": 1, "chains": 2, "warmup": 30, "samples": 30, "leaps": 30}
 
 
 def draws_from(distribution, size, count, leaps=10):
@@ -61,17 +61,20 @@ def test_without_data_the_weights_follow_students_t():
 class Cliff:
     """A unit Gaussian, cut off at 1, beyond which nothing is finite."""
 
-    precision = gain = np.ones(1)
+    precision = gain = np.ones(2)
 
     def misfit(self, position):
-        return (0.0 if position[0] < 1 else np.nan), np.zeros(1)
+        return (0.0 if position[0] < 1 else np.nan), np.zeros(2)
+
+    def metric(self, curvature):
+        return Metric(np.eye(1), np.ones(1))
 
     def redraw(self, position, rng):
         """There are no hyperparameters."""
 
 
 def test_divergent_trajectories_are_rejected():
-    draws = draws_from(Cliff(), 1, 4000, leaps=3)[:, 0]
+    draws = draws_from(Cliff(), 2, 4000, leaps=3)[:, 0]
     assert stats.kstest(draws, stats.truncnorm(-np.inf, 1).cdf).statistic < 0.08
 
 
@@ -114,6 +117,15 @@ def test_only_chains_that_have_not_mixed_get_a_warning(small):
     assert "have not mixed" in warning
 
 
+def test_the_run_goes_on_until_the_chains_have_mixed():
+    events = two_gaussians(600)
+    assert fit("bnn", events, leaps=4, thin=1).findings.warnings
+    drawn_out = fit("bnn", events, leaps=4)
+    assert not drawn_out.findings.warnings
+    same = fit("bnn", events, leaps=4, thin=drawn_out.findings.numbers["thin"])
+    np.testing.assert_array_equal(*(f.predictor.predict(events.x) for f in (drawn_out, same)))
+
+
 def test_weights_enter_with_their_effective_count():
     def spread(events):
         return fit("bnn", events, **QUICK).predictor.predict(events.x[:, :200])[1].mean()
@@ -135,7 +147,7 @@ def test_the_spread_of_a_regression_is_its_error():
 
 def test_a_large_sample_is_thinned_with_a_note():
     (note,) = fit("bnn", noisy_curve(1000), "regression", max_events=200, **QUICK).findings.notes
-    assert "Of 800 training events, 200 were used" in note
+    assert "200 of the 800 training events" in note
 
 
 def test_each_target_gets_its_spread(tmp_path):

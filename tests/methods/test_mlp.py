@@ -120,7 +120,9 @@ def test_tails_spikes_and_gaps_need_no_care():
     ],
 )
 def test_regression_finds_what_its_loss_asks_for(kind, options, offset):
-    quick = {"chains": 1, "warmup": 20, "samples": 10} if kind == "bnn" else {"ensemble": 1}
+    quick = (
+        {"chains": 1, "warmup": 20, "samples": 10, "thin": 1} if kind == "bnn" else {"ensemble": 1}
+    )
     x = noisy_curve(2000, seed=1).x
     error = fit(kind, noisy_curve(4000), "regression", **options, **quick).predictor.predict(x)[0]
     error -= curve(x) + offset
@@ -240,6 +242,7 @@ def test_the_defaults_are_as_good_as_tmva(name, shared, tmp_path):
     summary = mvatool.train(job, methods=kinds, settings=settings, output=tmp_path, plots=False)
     aucs = [summary["methods"][kind]["auc_test"] for kind in kinds]
     assert np.all(aucs > np.array(TMVA[name]) - 0.003)
+    assert summary["methods"]["bnn"]["mixed"]
     assert name != "magic" or aucs[0] > 0.932
 
 

@@ -54,6 +54,18 @@ def test_a_posterior_gives_the_mean_and_spread_of_the_probabilities():
     np.testing.assert_allclose(posterior.predict(X), [logit(single.mean(0)), single.std(0)])
 
 
+@pytest.mark.parametrize("last", ["linear", "tanh"])
+def test_a_posterior_reads_each_network_and_scores_each_event_alone(last):
+    networks = tuple(network(("silu", last), seed=k) for k in range(130))
+    single = 1e9 + 5 * np.array([each.predict(X)[0].astype(float) for each in networks])
+    posterior = Posterior(networks, "identity", (Affine(np.array([[5.0]]), np.array([1e9])),))
+    mean, spread = scores = posterior.predict(X)
+    np.testing.assert_allclose(mean, single.mean(0), rtol=1e-14)
+    np.testing.assert_allclose(spread, single.std(0), rtol=1e-6)
+    np.testing.assert_array_equal(posterior.predict(X[:, -1:]), scores[:, -1:])
+    assert posterior.predict(X[:, :0]).shape == (2, 0)
+
+
 def test_a_confident_posterior_keeps_events_apart():
     confident = Posterior((network(("relu", "linear"), scale=30),), "logistic").predict(X)[0]
     assert np.isfinite(confident).all()
@@ -83,6 +95,7 @@ ONES = np.ones(3)
         Network(GOOD.weights, (GOOD.biases[0].astype(float), GOOD.biases[1]), GOOD.activations),
         Posterior((), "logistic"),
         Posterior((GOOD,), "exp"),
+        Posterior((GOOD,), "identity", (Affine(np.eye(3), ONES),)),
         QuantileMap((ONES,) * 3, (ONES,) * 3),
         QuantileMap((np.array([0, 1, np.nan]),) * 3, (ONES,) * 3),
         QuantileMap((np.arange(2.0),) * 3, (ONES,) * 3),

@@ -87,7 +87,7 @@ def test_without_plots_matplotlib_is_not_loaded_and_only_our_old_plots_go(report
             "residuals response_m scan_m",
         ),
         ({"task": "density"}, {"type": "mixture"}, "projections"),
-        ({}, {"type": "bnn", "samples": 10, "warmup": 20, "chains": 2}, "networks_m"),
+        ({}, {"type": "bnn", "samples": 10, "warmup": 20, "thin": 1}, "networks_m"),
     ],
 )
 def test_other_tasks_and_methods_get_their_plots(tmp_path, keys, method, expected):

@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 
 from mvatool.events import Array
-from mvatool.interop.export.graph import Branch, Graph, Value, trace_model
+from mvatool.interop.export.graph import Branch, Graph, Operation, Value, trace_model
 from mvatool.interop.export.inputs import fold_rule, inputs_of
 from mvatool.interop.trees import locate_nodes
 from mvatool.model.forest import Forest
@@ -121,8 +121,8 @@ class _Cpp(Graph):
         tables = f"{self._doubles(matrix.T)}, {self._doubles(offset)}"
         return self._value(len(offset), f"product<{len(offset)}>({x.name}, {tables})")
 
-    def multiplied(self, x: Value, y: Value) -> Value:
-        return self._value(x.width, f"multiplied({x.name}, {y.name})")
+    def paired(self, x: Value, operation: Operation, y: Value) -> Value:
+        return self._value(x.width, f"paired({x.name}, std::{operation}<double>(), {y.name})")
 
     def function(self, x: Value, name: str) -> Value:
         if name == "softmax":

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -25,21 +25,10 @@ from mvatool.model.predictor import Predictor
 from mvatool.model.transforms import QuantileMap
 
 # What `Graph.function` must know. All but softmax act on each value alone.
-FUNCTIONS = [
-    "abs",
-    "square",
-    "sqrt",
-    "log",
-    "exp",
-    "tanh",
-    "sigmoid",
-    "relu",
-    "silu",
-    "float32",
-    "is_missing",
-    "soft_limit",
-    "softmax",
-]
+FUNCTIONS = (
+    "abs", "square", "sqrt", "log", "exp", "tanh", "sigmoid", "relu", "silu", "float32",
+    "is_missing", "soft_limit", "softmax",
+)  # fmt: skip
 
 
 class Value(NamedTuple):
@@ -50,6 +39,7 @@ class Value(NamedTuple):
 
 
 Branch = Callable[[], Value]
+Operation = Literal["multiplies", "minus"]
 
 
 class Graph(ABC):
@@ -72,7 +62,7 @@ class Graph(ABC):
     def product(self, x: Value, matrix: Array, offset: Array) -> Value: ...
 
     @abstractmethod
-    def multiplied(self, x: Value, y: Value) -> Value: ...
+    def paired(self, x: Value, operation: Operation, y: Value) -> Value: ...
 
     @abstractmethod
     def function(self, x: Value, name: str) -> Value: ...
@@ -227,13 +217,13 @@ def _monomials(terms: Monomials, x: Value, graph: Graph) -> Value:
     result, earlier = graph.select(factors, terms.variable), terms.parent
     while (earlier >= 0).any():
         rows = np.where(earlier >= 0, terms.variable[earlier], x.width)
-        result = graph.multiplied(result, graph.select(factors, rows))
+        result = graph.paired(result, "multiplies", graph.select(factors, rows))
         earlier = np.where(earlier >= 0, terms.parent[earlier], -1)
     return result
 
 
 def _posterior(posterior: Posterior, x: Value, graph: Graph) -> Value:
-    outputs = [trace(network, x, graph) for network in posterior.networks]
+    outputs = [trace(Chain((each, *posterior.reading)), x, graph) for each in posterior.networks]
     width, count, link = outputs[0].width, len(outputs), posterior.link
     if link == "logistic":  # With the complement, as in Posterior.
         outputs = [graph.affine(each, np.array([[1.0], [-1.0]])) for each in outputs]
@@ -241,8 +231,8 @@ def _posterior(posterior: Posterior, x: Value, graph: Graph) -> Value:
     average = np.tile(np.eye(outputs[0].width), count) / count
     mean = graph.affine(scores, average)
     means = graph.select(mean, np.tile(np.arange(mean.width), count))
-    centred = graph.affine(graph.joined([scores, means]), np.kron([1, -1], np.eye(scores.width)))
-    variance = graph.affine(graph.function(centred, "square"), average[:width])
+    squares = graph.function(graph.paired(scores, "minus", means), "square")
+    variance = graph.affine(squares, average[:width])
     if link != "identity":
         mean = graph.function(mean, "log")
     if link == "logistic":

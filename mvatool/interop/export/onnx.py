@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from onnx import TensorProto, checker, helper, numpy_helper
 
 from mvatool.events import Array
-from mvatool.interop.export.graph import Branch, Graph, Value, trace_model
+from mvatool.interop.export.graph import Branch, Graph, Operation, Value, trace_model
 from mvatool.interop.export.inputs import fold_rule, inputs_of
 from mvatool.interop.trees import locate_nodes
 from mvatool.model.forest import Forest
@@ -91,8 +91,8 @@ class _Onnx(Graph):
     def product(self, x: Value, matrix: Array, offset: Array) -> Value:
         return Value(self._op("Add", self._op("MatMul", x.name, matrix.T), offset), len(offset))
 
-    def multiplied(self, x: Value, y: Value) -> Value:
-        return Value(self._op("Mul", x.name, y.name), x.width)
+    def paired(self, x: Value, operation: Operation, y: Value) -> Value:
+        return Value(self._op("Sub" if operation == "minus" else "Mul", x.name, y.name), x.width)
 
     def function(self, x: Value, name: str) -> Value:
         op, v = self._op, x.name

@@ -1,8 +1,10 @@
 """The Bayesian neural network: the mean over networks that are drawn from their posterior."""
 
 import itertools
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,15 +15,15 @@ from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.networks.convergence import effective_sample_size, r_hat
 from mvatool.methods.networks.descent import Plan, minimise
 from mvatool.methods.networks.goals import Classes, Targets
-from mvatool.methods.networks.hamiltonian import MarkovChain
+from mvatool.methods.networks.hamiltonian import MarkovChain, acceptance
 from mvatool.methods.networks.objective import Architecture, Objective
 from mvatool.methods.networks.posterior import WeightPosterior
 from mvatool.methods.networks.preparation import NetworkOptions, Units, prepare
-from mvatool.methods.thinning import thinned
+from mvatool.methods.thinning import thinned, thinning_notes
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
-from mvatool.model.network import Posterior
-from mvatool.progress import Progress, ignore_progress
+from mvatool.model.network import Network, Posterior
+from mvatool.progress import ignore_progress
 from mvatool.settings import Listed
 from mvatool.threads import map_threads
 
@@ -30,7 +32,14 @@ START_STEPS, START_BATCH = 3000, 64
 # The chains are compared on the scores of this many validation events. They count as mixed if
 # R-hat is below these limits for the median event, and for all but a twentieth.
 COMPARED_EVENTS, MIXED, MIXED_AT_WORST = 300, 1.05, 1.2
+# Without `thin`, the run is drawn out through these values of it until the chains have mixed.
+THINNINGS = 1, 2, 3, 4, 6, 8
 MOST_STORED_WEIGHTS = 50_000_000
+NOT_MIXED = (
+    "The chains have not mixed: R-hat is {r_hat:.2f} for a typical event and {r_hat_worst:.2f} for "
+    "the worst twentieth, and the {networks} networks are worth about {ess:.0f} independent ones. "
+    "The score may well be good, but its spread is only rough. Raise `thin` above {thin}."
+)
 
 
 class BnnOptions(NetworkOptions):
@@ -49,10 +58,16 @@ class BnnOptions(NetworkOptions):
     )
     chains: int = Field(4, ge=1, le=64, description="Independent Markov chains.")
     warmup: int = Field(
-        50, ge=20, le=100_000, description="Trajectories that tune each chain, and are discarded."
+        40, ge=20, le=100_000, description="Trajectories that tune each chain, and are discarded."
     )
     samples: int = Field(50, ge=8, le=10_000, description="Networks that each chain contributes.")
-    thin: int = Field(1, ge=1, le=1000, description="Trajectories for each network that is kept.")
+    thin: int | None = Field(
+        None,
+        ge=1,
+        le=1000,
+        description="Trajectories for each network that is kept. Default: as many as it takes for "
+        "the chains to mix, up to 8.",
+    )
     leaps: int = Field(48, ge=1, le=10_000, description="Leapfrog steps in a trajectory.")
     max_events: int = Field(
         50_000,
@@ -65,11 +80,32 @@ class BnnOptions(NetworkOptions):
             raise UserError(f"`loss: {self.loss}` is for regression, not for {task}")
 
 
-@dataclass(frozen=True, eq=False)
-class Draws:
-    parameters: list[Array]
-    spreads: Array  # the typical prior width of each group of weights
-    acceptance: float
+class Sampler:
+    """One chain, and a record of where it has been after its warm-up."""
+
+    def __init__(self, objective: Objective, start: Array, rng: np.random.Generator) -> None:
+        self.posterior = WeightPosterior(objective)
+        position, guess = start[self.posterior.places].astype(float), 0.05 * objective.total_weight
+        self.chain = MarkovChain(self.posterior, position, guess, rng)
+        self.positions: list[Array] = []
+        self.spreads: list[Array] = []  # the prior width of each group of weights
+        self.acceptances: list[float] = []
+
+    def run(self, options: BnnOptions, thin: int, tick: Callable[[], None]) -> list[Network]:
+        """Go on until there are `thin` trajectories for each network, and give those networks."""
+        if not self.positions:
+            for _ in self.chain.warm_up(options.warmup, options.leaps):
+                tick()
+        between_records = options.thin or 1
+        while len(self.acceptances) < thin * options.samples:
+            self.acceptances.append(acceptance(self.chain.advance(options.leaps)))
+            tick()
+            if len(self.acceptances) % between_records == 0:
+                self.positions.append(self.chain.position.astype(np.float32))
+                self.spreads.append(self.posterior.spreads)
+        every, architecture = thin // between_records, self.posterior.objective.architecture
+        kept = self.positions[every - 1 :: every]
+        return [architecture.network(self.posterior.parameters(position)) for position in kept]
 
 
 def _rough_fit(objective: Objective, context: Context) -> Array:
@@ -78,25 +114,16 @@ def _rough_fit(objective: Objective, context: Context) -> Array:
     return minimise(objective, [], plan, replace(context, threads=1, progress=ignore_progress)).best
 
 
-def _sample(objective: Objective, start: Array, options: BnnOptions, context: Context) -> Draws:
-    posterior = WeightPosterior(objective)
-    curvature = 0.05 * objective.total_weight
-    chain = MarkovChain(posterior, start[posterior.places].astype(float), curvature, context.rng())
-    for _ in chain.warm_up(options.warmup, options.leaps):
-        context.progress(1)
-    parameters, spreads, acceptances = [], [], []
-    for _ in range(options.samples):
-        acceptances += [chain.advance(options.leaps) for _ in range(options.thin)]
-        parameters.append(posterior.parameters(chain.position).copy())
-        spreads.append(posterior.spreads)
-        context.progress(1)
-    return Draws(parameters, np.median(spreads, axis=0), float(np.mean(acceptances)))
-
-
-def _counting(progress: Progress, total: int) -> Progress:
-    """Takes a call for each of `total` pieces of work, from any thread."""
-    done = itertools.count(1)
-    return lambda _: progress(next(done) / total)
+def _samplers(objectives: list[Objective], context: Context) -> list[Sampler]:
+    chains = range(len(objectives))
+    starts = map_threads(
+        lambda k: _rough_fit(objectives[k], context.reseeded(k)), chains, context.threads
+    )
+    for objective in objectives:  # All must sample one posterior, with one threshold for Huber.
+        objective.adapt(starts[0])
+    return [
+        Sampler(objectives[k], starts[k], context.reseeded(len(chains) + k).rng()) for k in chains
+    ]
 
 
 def fit(train: Events, validation: Events, options: BnnOptions, context: Context) -> Fit:
@@ -107,51 +134,41 @@ def fit(train: Events, validation: Events, options: BnnOptions, context: Context
     architecture = Architecture((len(x), *options.hidden, goal.outputs), options.activation)
     if architecture.layout[1] * options.chains * options.samples > MOST_STORED_WEIGHTS:
         raise UserError("the networks would be too many to store: lower `samples` and raise `thin`")
+    objectives = [goal.objective(architecture, used, x) for _ in range(options.chains)]
+    samplers, done = _samplers(objectives, context), itertools.count(1)
+    compared = held_x[:, :: -(-held_x.shape[1] // COMPARED_EVENTS)]
+    thinnings = (options.thin,) if options.thin else THINNINGS
+    most = options.chains * (options.warmup + thinnings[-1] * options.samples)
 
-    chains = range(options.chains)
-    objectives = [goal.objective(architecture, used, x) for _ in chains]
-    starts = map_threads(
-        lambda k: _rough_fit(objectives[k], context.reseeded(k)), chains, context.threads
-    )
-    for objective in objectives:  # All must sample one posterior, with one threshold for Huber.
-        objective.adapt(starts[0])
-    progress = _counting(context.progress, options.chains * (options.warmup + options.samples))
-    seeds = [replace(context, progress=progress).reseeded(len(chains) + k) for k in chains]
-    draws = map_threads(
-        lambda k: _sample(objectives[k], starts[k], options, seeds[k]), chains, context.threads
-    )
+    def tick() -> None:
+        context.progress(next(done) / most)
 
-    networks = [architecture.network(each) for chain in draws for each in chain.parameters]
-    posterior = Posterior(
-        tuple(Chain.of(network, *goal.reading) for network in networks),
-        "identity" if regression else "softmax" if goal.outputs > 1 else "logistic",
+    for thin in thinnings:
+        run = partial(Sampler.run, options=options, thin=thin, tick=tick)
+        networks = itertools.chain(*map_threads(run, samplers, context.threads))
+        posterior = Posterior(tuple(networks), goal.link, goal.reading)
+        numbers = _diagnostics(posterior.scores(compared), samplers) | {"thin": thin}
+        if numbers["mixed"]:
+            break
+
+    warnings = () if numbers["mixed"] else (NOT_MIXED.format(**numbers),)
+    relevance = np.median([spreads for each in samplers for spreads in each.spreads], axis=0)
+    importance = relevance[: len(x)] * x.std(axis=1, dtype=float)
+    findings = Findings(
+        numbers, warnings=warnings, notes=thinning_notes(used, train), importance=importance
     )
-    findings = _findings(posterior, draws, x, held_x)
-    if used is not train:
-        note = f"Of {len(train):,} training events, {len(used):,} were used: see `max_events`."
-        findings = replace(findings, notes=(note,))
     return Fit(Chain.of(*steps, posterior), findings, extras=("std",))
 
 
-def _findings(posterior: Posterior, draws: list[Draws], x: Array, held_x: Array) -> Findings:
-    compared = held_x[:, :: -(-held_x.shape[1] // COMPARED_EVENTS)]
-    scores = np.array([posterior.scores(network, compared) for network in posterior.networks])
-    scores = scores.reshape(len(draws), len(draws[0].parameters), -1)
-    typical, worst = np.quantile(r_hat(scores), [0.5, 0.95]).tolist()
-    size, least = np.quantile(effective_sample_size(scores), [0.5, 0.05]).tolist()
-    acceptance = min(chain.acceptance for chain in draws)
-    mixed = typical < MIXED and worst < MIXED_AT_WORST and acceptance > 0.1
+def _diagnostics(scores: Array, samplers: list[Sampler]) -> dict[str, Any]:
+    networks = scores.shape[1]
+    by_chain = scores.swapaxes(0, 1).reshape(len(samplers), networks // len(samplers), -1)
+    typical, worst = np.quantile(r_hat(by_chain), [0.5, 0.95]).tolist()
+    size, least = np.quantile(effective_sample_size(by_chain), [0.5, 0.05]).tolist()
+    accepted = min(float(np.mean(each.acceptances)) for each in samplers)
+    mixed = typical < MIXED and worst < MIXED_AT_WORST and accepted > 0.1
     numbers = {"r_hat": typical, "r_hat_worst": worst, "ess": size, "ess_worst": least}
-    numbers |= {"mixed": mixed, "acceptance": acceptance, "networks": len(posterior.networks)}
-    warning = (
-        f"The chains have not mixed: R-hat is {typical:.2f} for a typical event and {worst:.2f} "
-        f"for the worst twentieth, and the {len(posterior.networks)} networks are worth about "
-        f"{size:.0f} independent ones. The score may well be good, but its spread is only rough. "
-        "Raise `warmup`, `leaps` and `thin`."
-    )
-    relevance = np.median([chain.spreads[: len(x)] for chain in draws], axis=0)
-    importance = relevance * x.std(axis=1, dtype=float)
-    return Findings(numbers, warnings=() if mixed else (warning,), importance=importance)
+    return numbers | {"mixed": mixed, "acceptance": accepted, "networks": networks}
 
 
 METHOD = Method(

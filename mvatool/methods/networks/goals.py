@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -30,11 +31,12 @@ class Classes:
     def __init__(self, context: Context) -> None:
         several = context.task == "multiclass"
         self.labels = np.arange(context.classes) if several else np.array([SIGNAL])
-        self.loss, self.outputs = "softmax" if several else "logistic", len(self.labels)
+        self.link: Literal["softmax", "logistic"] = "softmax" if several else "logistic"
+        self.outputs = len(self.labels)
 
     def objective(self, architecture: Architecture, events: Events, x: Array) -> Objective:
         target = events.label == self.labels[:, None]
-        return Objective(architecture, x, target, events.weight, self.loss)
+        return Objective(architecture, x, target, events.weight, self.link)
 
     probe = objective  # the loss that the learning curve shows
 
@@ -73,6 +75,8 @@ class QuadraticClasses:
 
 class Targets:
     """Regression, in units where each target is of order 1."""
+
+    link: Literal["identity"] = "identity"
 
     def __init__(self, train: Events, loss: str, quantile: float) -> None:
         self.loss, self.quantile, self.outputs = loss, quantile, len(train.target)
