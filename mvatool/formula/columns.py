@@ -73,9 +73,8 @@ def _split(column: Any) -> tuple[list[Array], Array]:
     while layout.purelist_depth > 1:
         if not (layout.is_list or layout.is_numpy):
             layout = awkward.fill_none(layout, [], axis=0, highlevel=False).to_packed()
-        layout = (layout.to_RegularArray() if layout.is_numpy else layout).to_ListOffsetArray64(
-            True
-        )
+        lists = layout.to_RegularArray() if layout.is_numpy else layout
+        layout = lists.to_ListOffsetArray64(start_at_zero=True)
         offsets.append(np.asarray(layout.offsets))
         layout = layout.content[: offsets[-1][-1]]
     if layout.fields or layout.is_union:

@@ -30,7 +30,7 @@ class Definitions:
     objects: dict[str, Collection] = field(default_factory=dict)
     per: str | None = None  # the collection whose objects are the rows, instead of the entries
     replace: dict[str, str] = field(default_factory=dict)  # branch: what to read in its place
-    # False gives ROOT's own reading in place of rule 6, for the models of other tools.
+    # False gives ROOT's own reading, where NaN is a number, for the models of other tools.
     propagate_missing: bool = True
 
     def source_of(self, collection: str) -> str:

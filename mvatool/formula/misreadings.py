@@ -1,4 +1,4 @@
-"""What ROOT accepts, but surely does not read as its writer meant (rule 5)."""
+"""What ROOT accepts, but surely does not read as its writer meant."""
 
 from functools import lru_cache
 

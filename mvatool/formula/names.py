@@ -20,10 +20,11 @@ def branches_needed(
     """The branches to read for these expressions. All that are absent are named in one error."""
     branches = dict.fromkeys(available)
     _refuse_hiding(definitions, branches)
-    plain, resolver, trees = {}, Resolver(definitions, branches), {}
+    plain: dict[str, None] = {}
+    resolver, trees = Resolver(definitions, branches), {}
     for expression in expressions:
         if expression in branches and expression not in definitions.replace:
-            plain[expression] = branches[expression]
+            plain[expression] = None
         else:
             trees[expression] = resolver.resolve(expression)
     if definitions.per:

@@ -1,7 +1,7 @@
 """Operations that work element by element, on values that are already aligned.
 
-With `strict`, rule 6 holds. Without it, NaN and infinity are numbers like any other, and only what
-has no value at all is missing, which then makes the whole expression missing, as in ROOT.
+With `strict`, NaN and infinity are missing, and logic is three-valued. Without it they are numbers,
+and only what has no value at all is missing, which makes the whole expression missing, as in ROOT.
 """
 
 import operator

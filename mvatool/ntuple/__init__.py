@@ -1,6 +1,5 @@
 """Reading and writing ROOT files and tables. Each format's library is imported on first use."""
 
-from mvatool.files import is_url
 from mvatool.ntuple.paths import expand_paths, friend_source, list_files, stem_of
 from mvatool.ntuple.reading import open_ntuple, read_sum, sources_in
 from mvatool.ntuple.source import BadFileError, Chunk, Ntuple, Source
@@ -23,7 +22,6 @@ __all__ = [
     "check_output",
     "expand_paths",
     "friend_source",
-    "is_url",
     "list_files",
     "open_ntuple",
     "open_writer",

@@ -60,10 +60,11 @@ def survey_lines(text: bytes) -> tuple[int, bool]:
     codes, lines, plain = np.frombuffer(text, np.uint8), 0, text[:1] in b"-.0123456789"
     for start in range(0, len(codes) - 1, BYTES_IN_CACHE):
         part = codes[start : start + BYTES_IN_CACHE + 1]
-        firsts = part[1:].take((part[:-1] == ord("\n")).nonzero()[0])
-        lines += len(firsts)
         # In ASCII, - . / and the digits are consecutive.
-        plain = plain and bool((firsts - ord("-")).max(initial=0) <= ord("9") - ord("-"))
+        ends, following = part[:-1] == ord("\n"), part[1:] - ord("-")
+        following *= ends.view(np.uint8)
+        lines += int(np.count_nonzero(ends))
+        plain = plain and bool(following.max() <= ord("9") - ord("-"))
     return lines + text.endswith(b"\n"), plain
 
 

@@ -86,12 +86,9 @@ def _matches(pattern: str, folder: Path) -> list[str]:
         return [pattern]
     if os.path.exists(folder / pattern) or not glob.has_magic(pattern):
         return [_existing(folder / pattern)]
-    matches = [
-        folder / match for match in sorted(glob.glob(pattern, root_dir=folder, recursive=True))
-    ]
-    return [_existing(match) for match in matches if not match.is_dir()] or [
-        _existing(folder / pattern)
-    ]
+    matches = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+    files = [match for match in matches if not (folder / match).is_dir()]
+    return [_existing(folder / file) for file in files or [pattern]]
 
 
 def _with_variables(pattern: str) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from mvatool.errors import UserError, located
 from mvatool.files import is_url
@@ -75,9 +75,9 @@ def _open(source: Source, expected: Collection[str]) -> AbstractContextManager[N
         from mvatool.ntuple.parquet import open_parquet
 
         return open_parquet(source.path, expected)
-    from mvatool.ntuple.text import open_text
+    from mvatool.ntuple.text import TextTable
 
-    return open_text(source, expected)
+    return nullcontext(TextTable(source, expected))
 
 
 def _check_readable(path: str) -> None:

@@ -1,7 +1,7 @@
 """Read an RNTuple."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from operator import methodcaller
@@ -33,7 +33,7 @@ NUMBERS = {"float": "float32", "double": "float64", "bool": "bool"} | {
 
 
 class RNTuple(Ntuple):
-    def __init__(self, name: str, ntuple: Any, expected: Collection[str]) -> None:
+    def __init__(self, name: str, ntuple: Any) -> None:
         self.tree, self.entries, self._ntuple = name, ntuple.num_entries, ntuple
         fields = dict(ntuple.items())
         records = {path.rpartition(".")[0] for path in fields}

@@ -67,8 +67,8 @@ def read_tree(file: Any, name: str, expected: Collection[str]) -> Ntuple:
             tree = file[name]
         except uproot.KeyInFileError:
             raise UserError(f"the file has no cycle '{name}'") from None
-        kind = TTree if isinstance(tree, uproot.TTree) else RNTuple
-        return kind(name, tree, expected)
+        is_tree = isinstance(tree, uproot.TTree)
+        return TTree(name, tree, expected) if is_tree else RNTuple(name, tree)
 
 
 def _chosen(name: str | None, trees: list[str]) -> str:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -31,11 +31,6 @@ BYTES_PER_BLOCK = 4 << 20
 BYTES_PER_COLUMN = 1 << 18  # fewer rows in a narrow table, since a chunk's cost goes by rows
 SAMPLED_ROWS = 50
 TOTAL = re.compile(rb"\n(total|sum|mean|average)\b", re.IGNORECASE)
-
-
-@contextmanager
-def open_text(source: Source, expected: Collection[str]) -> Iterator[Ntuple]:
-    yield TextTable(source, expected)
 
 
 def invented_names(path: str) -> tuple[str, ...]:

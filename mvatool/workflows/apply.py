@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 # The options that decide what an output holds, besides the models and the job.
 RECORDED = (
     "tree", "columns", "mapping", "prior", "score", "signal_efficiency", "folds", "at", "sample",
-    "keep", "as_trained",
+    "keep", "as_trained", "friends",
 )  # fmt: skip
 
 
@@ -144,8 +144,7 @@ def _settings(request: Request, scoring: Scoring, weight_files: list[Path]) -> d
             for file in models
         ],
         "columns": scoring.columns,
-        "options": {name: getattr(request, name) for name in RECORDED}
-        | {"friends": request.friends},
+        "options": {name: getattr(request, name) for name in RECORDED},
         "job": scoring.analysis.record() if scoring.analysis else None,
         "shard": None if is_per_input(request.output) else request.shard,
     }

@@ -33,6 +33,8 @@ SETTINGS: dict[str, Any] = {
     "distributed.admin.large-graph-warning-threshold": "1PB",
     # Dask's default makes malloc return every freed chunk to the system, and fault it in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # Dask sets this in our own process too, where it would then pass for a batch slot of one core.
+    "distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": None,
     # Without a dashboard, watching itself only takes time from the work.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",

@@ -100,9 +100,10 @@ def test_dask_on_slurm_equals_one_process(cli, bdt, inputs, large):
     assert not list(Path().rglob(".*"))
 
 
-def test_an_existing_scheduler_is_used_by_its_address(bdt, inputs):
+def test_an_existing_scheduler_is_used_by_its_address(bdt, inputs, monkeypatch):
     from distributed import LocalCluster
 
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as Dask would, but only for this test
     loopback = {"dashboard_address": "127.0.0.1:0"}
     settings = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": loopback}
     with LocalCluster(n_workers=1, threads_per_worker=2, **settings) as cluster:
@@ -145,7 +146,9 @@ def test_a_cluster_is_ordered_sturdy_and_closed_to_others(where, tmp_path, reque
 
     shared, before = ({"values": np.arange(10**6), "calls": 0}, tmp_path / "killed"), listening()
     loopback = dask.config.set({"jobqueue.slurm.scheduler-options": {"host": "127.0.0.1"}})
+    slot = os.environ.get("OMP_NUM_THREADS")
     with loopback, open_cluster(where, 2) as cluster:
+        assert os.environ.get("OMP_NUM_THREADS") == slot
         assert [value for value, *_ in cluster.map(look_up, range(12), shared)] == list(range(12))
         assert (tmp_path / "killed").exists()
         # A worker that got the table again would count from 1 again.
