@@ -3,13 +3,10 @@
 import logging
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import mvatool
 from benchmarks import tmva
 from mvatool.errors import UserError
-from mvatool.interop.options.translation import TRANSLATIONS
 from mvatool.job.loading import load_job
 from mvatool.workflows.export import export
 from tests.toys import SAMPLE_DATA, gaussians, two_class_job
@@ -97,30 +94,6 @@ def test_the_log_gives_the_options_and_the_differences(caplog):
         options_of("cuts", "FitMethod=SA:MaxCalls=150000")
     assert "search: genetic" in caplog.text
     assert "not used: MaxCalls" in caplog.text
-
-
-NAMES = """NTrees MaxDepth MinNodeSize nCuts NNodesMax BoostType UseNvars UseRandomisedTrees Layout
-    Gamma HiddenLayers TrainingStrategy DropConfig VarTransform DeltaFrac VolumeRangeMode nkNN"""
-VALUES = "0 -1 3 1e400 1e300 nan 5% T Grad RMS N N-9 (N+1 TANH|N,LINEAR | , + 1e-320 BatchSize=0"
-
-
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(
-    st.sampled_from(list(TRANSLATIONS)),
-    st.lists(
-        st.tuples(
-            st.sampled_from(NAMES.split()), st.sampled_from(VALUES.split()) | st.text(max_size=5)
-        ),
-        max_size=3,
-    ),
-)
-def test_any_string_is_translated_or_refused(kind, items):
-    try:
-        options = options_of(kind, ":".join(map("=".join, items)))
-    except UserError as error:
-        assert "methods.m" in str(error)  # noqa: PT017
-    else:
-        assert "tmva" not in options
 
 
 def test_the_tutorials_strings_train_and_its_networks_export(root, tmp_path):

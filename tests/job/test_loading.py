@@ -1,6 +1,4 @@
 import json
-import os
-import random
 from pathlib import Path
 
 import pytest
@@ -9,36 +7,8 @@ import yaml
 from mvatool.errors import UserError
 from mvatool.job import editor
 from mvatool.job.loading import load_job
+from tests.job.texts import JOB, SHORT_FORMS
 from tests.toys import REPOSITORY
-
-JOB = """\
-samples:
-  signal: {files: s.root}
-  background: {files: b.root}
-variables: [a, b]
-methods:
-  bdt:
-"""
-SHORT_FORMS = """\
-samples:
-  signal: &common {files: s.root, weight: 1, scale: 0.5, friends: f.root}
-  m2.5:
-    <<: *common
-    class: background
-    files: [a.root, b.root]
-variables:
-  - a
-  - r := log(b)
-  - {match: "angle_*"}
-spectators: mass
-define:
-split: {folds: 5, by: event}
-methods:
-  fisher:
-  other: qda
-  bdt: {depth: 3, transform: pca}
-  knn: {type: bdt, trees: 10}
-"""
 
 
 @pytest.fixture
@@ -180,27 +150,6 @@ def test_faulty_settings(load, setting, message):
     found = refusal(load, JOB, setting)
     assert found.startswith(f"--set {setting.partition('=')[0]}: ")
     assert message in found
-
-
-def test_fuzzed_jobs_load_or_are_refused(load):
-    """MVATOOL_FUZZ multiplies the effort."""
-    rng = random.Random(0)
-    pieces = [*"[]{}:,!&*?|>%@`\"'\\#-\n\t 0é\0", "<<: ", "null", "[]", "{}", "1e999", "*common"]
-    words = SHORT_FORMS.replace(":", " ").replace(",", " ").split()
-    outcomes = set()
-    for _ in range(300 * int(os.environ.get("MVATOOL_FUZZ", "1"))):
-        text, at = SHORT_FORMS, rng.randrange(len(SHORT_FORMS))
-        if rng.random() < 0.5:
-            text = text[:at] + rng.choice(pieces) + text[at + rng.randrange(3) :]
-        else:
-            text = text.replace(rng.choice(words), rng.choice(pieces + words), 1)
-        key = ".".join(rng.choices([*words, "0", "1"], k=rng.randint(1, 3)))
-        try:
-            load(text, *[f"{key}={rng.choice(pieces + words)}"] * (rng.random() < 0.3))
-            outcomes.add("loaded")
-        except UserError as error:
-            outcomes.add(str(error)[:5])
-    assert outcomes == {"loaded", "job.y", "--set"}
 
 
 @pytest.mark.full

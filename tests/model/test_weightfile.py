@@ -1,7 +1,5 @@
 """Released files keep their scores, and no file can crash the program or steer a kernel astray."""
 
-import json
-import os
 import zipfile
 from pathlib import Path
 
@@ -11,43 +9,13 @@ import pytest
 import mvatool
 from mvatool import UserError
 from mvatool.model import weightfile
-
-RELEASED = Path(__file__).parent / "released"
-FILES = sorted(RELEASED.glob("*.weights.npz"))
-
-
-@pytest.fixture(scope="module")
-def expected():
-    """The input branches, and each released file's outputs for them."""
-    with np.load(RELEASED / "scores.npz") as archive:
-        return dict(archive)
-
-
-def contents(path):
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    return json.loads(arrays.pop("header").item()), arrays
-
-
-def written(path, header, arrays):
-    np.savez(path, header=np.array(json.dumps(header).encode()), **arrays)
-    return path
-
-
-def places(node):
-    """Every (container, key) of a JSON tree."""
-    for key in (
-        node if isinstance(node, dict) else range(len(node) if isinstance(node, list) else 0)
-    ):
-        yield node, key
-        if key != "provenance":
-            yield from places(node[key])
+from tests.model.archives import FILES, SCORES, contents, places, written
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
-def test_a_released_file_gives_its_scores(path, expected):
-    for column, scores in mvatool.load(path).predict(expected).items():
-        np.testing.assert_allclose(scores, expected[column], rtol=1e-4, atol=1e-5)
+def test_a_released_file_gives_its_scores(path):
+    for column, scores in mvatool.load(path).predict(SCORES).items():
+        np.testing.assert_allclose(scores, SCORES[column], rtol=1e-4, atol=1e-5)
 
 
 def test_every_kind_of_record_is_among_the_released_files():
@@ -87,48 +55,3 @@ def test_a_cut_off_file_is_refused(tmp_path):
         (tmp_path / "cut.weights.npz").write_bytes(whole[:length])
         with pytest.raises(UserError, match=r"cut\.weights\.npz"):
             mvatool.load(tmp_path / "cut.weights.npz")
-
-
-def mutate(header, arrays, rng):
-    def one_of(*choices):
-        return choices[rng.integers(len(choices))]
-
-    if rng.random() < 0.4:
-        node, key = one_of(*places(header["model"]))
-        node[key] = one_of(
-            None, -1, 0, 10**9, 10**400, 0.5, "a", [], [[]], {}, True, node[key] and [node[key]] * 2
-        )
-        return
-    name = one_of(*arrays)
-    array = arrays[name].copy()
-    if array.size and rng.random() < 0.6:
-        values = (-1, 0, 1, 100, 10**6, -(10**9)) + (np.nan, np.inf) * (array.dtype.kind == "f")
-        array.flat[rng.integers(array.size)] = np.array(one_of(*values)).astype(array.dtype)
-    else:
-        array = np.atleast_1d(array)
-        array = one_of(
-            array[:-1],
-            array[..., :0],
-            array.T,
-            array[None],
-            array.astype("i2"),
-            np.repeat(array, 2, -1),
-        )
-    arrays[name] = array
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
-def test_a_mutated_file_scores_or_is_refused(path, expected, tmp_path):
-    """For a longer hunt, set MUTATIONS=1000 and NUMBA_BOUNDSCHECK=1."""
-    rng, refused = np.random.default_rng(0), 0
-    for _ in range(int(os.environ.get("MUTATIONS", 25))):
-        header, arrays = contents(path)
-        mutate(header, arrays, rng)
-        try:
-            outputs = mvatool.load(written(tmp_path / "m.npz", header, arrays)).predict(expected)
-        except UserError:
-            refused += 1
-        else:
-            assert all(len(scores) == len(expected["a"]) for scores in outputs.values())
-    assert refused
