@@ -4,8 +4,9 @@ BIN := $(VENV)/bin
 # A conda environment with ROOT, which only the full tests and the benchmarks need.
 export MVATOOL_ROOT ?= $(abspath $(VENV))-root
 OLDEST := $(VENV)-oldest
+FUZZED := job_text job_keys option_string weight_file imported_model
 
-.PHONY: demo test test-oldest lint docs bench clean
+.PHONY: demo test test-oldest fuzz lint docs bench clean
 
 demo: $(VENV)/.installed-test
 	$(BIN)/mvatool train configs/quickstart.yaml
@@ -24,6 +25,9 @@ test-oldest:
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct \
 		--only-binary :all: --requirements pyproject.toml --extra test --extra cluster --extra onnx
 	$(OLDEST)/bin/python -m pytest --numprocesses 2 $(ONLY)
+
+fuzz: $(VENV)/.installed-fuzz
+	for target in $(or $(ONLY),$(FUZZED)); do $(BIN)/python -m tests.fuzz $$target || exit; done
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -26,7 +26,8 @@ class Range(Settings):
     def at(self, fraction: float, kind: Any) -> float:
         """The value this far along, rounded to suit an option of this type."""
         low, high = self.log or self.linear or (0, 0)
-        value = low * (high / low) ** fraction if self.log else low + (high - low) * fraction
+        rest = 1 - fraction  # The ends' ratio or difference could overflow.
+        value = low**rest * high**fraction if self.log else low * rest + high * fraction
         return round(value) if int in (kind, *get_args(kind)) else float(f"{value:.4g}")
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from mvatool.errors import UserError
 from mvatool.events import Task
-from mvatool.interop.source import MOST_OUTPUTS, features, imported, limit, unsupported
+from mvatool.interop.source import MOST_OUTPUTS, features, imported, unsupported
 from mvatool.interop.trees import Tree, above, at_least, forest_of
 from mvatool.model.combinations import Chain, Stack
 from mvatool.model.foreign import ZERO, Elementwise
+from mvatool.model.limits import MOST_PARTS, limit
 from mvatool.model.links import Link
 from mvatool.model.model import Model
 from mvatool.model.predictor import Predictor, require
@@ -28,6 +29,7 @@ CATEGORICAL, MISSING_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
 
 
 def read_lightgbm(text: str, name: str) -> Model:
+    limit(text.count("\n"), MOST_PARTS, "lines")
     body, end, _ = text.partition("\nend of trees")
     if not end:
         raise UserError("this LightGBM model is cut short: it lacks 'end of trees'")
@@ -54,7 +56,7 @@ def read_lightgbm(text: str, name: str) -> Model:
 
 
 def _settings(block: str) -> dict[str, str]:
-    return dict(line.partition("=")[::2] for line in block.splitlines())
+    return dict(line.rstrip("\r").partition("=")[::2] for line in block.split("\n"))
 
 
 def _tree(block: dict[str, str], inputs: int, factor: float) -> Tree:

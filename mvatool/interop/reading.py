@@ -29,6 +29,8 @@ def _reading(path: Path) -> Iterator[str]:
         except MALFORMED as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
             raise UserError(f"the model is damaged ({cause})") from error
+        except MemoryError:
+            raise UserError("the model does not fit in memory") from None
         finally:
             if was_collecting:
                 gc.enable()

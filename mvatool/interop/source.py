@@ -11,6 +11,7 @@ from typing import Any
 from mvatool.errors import UserError
 from mvatool.events import Task
 from mvatool.formula import Definitions, Variable
+from mvatool.model.limits import limit, limit_inflation
 from mvatool.model.links import Link
 from mvatool.model.model import Member, Model
 from mvatool.model.predictor import Predictor
@@ -30,23 +31,18 @@ class Wishes:
 
 def read_text(path: Path) -> str:
     """A file's text without leading blanks, gzipped or not."""
+    content = bytearray()
     try:
         with path.open("rb") as file:
-            compressed = file.peek(2)[:2] == b"\x1f\x8b"
+            size, compressed = path.stat().st_size, file.peek(2)[:2] == b"\x1f\x8b"
             stream = gzip.open(file) if compressed else file  # noqa: SIM115
-            pieces: list[bytes] = []
-            while piece := stream.read(MOST_BYTES // 50):
-                pieces.append(piece)
-                limit(sum(map(len, pieces)), MOST_BYTES, "bytes")
+            while piece := stream.read(2**20):
+                content += piece
+                limit(len(content), MOST_BYTES, "bytes")
+                limit_inflation(len(content), size)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"cannot read it ({error})") from error
-    return b"".join(pieces).decode("utf-8-sig", "replace").lstrip()
-
-
-def limit(count: int, most: int, what: str) -> int:
-    if count > most:
-        raise UserError(f"it has more than {most:,} {what}, which is the limit")
-    return count
+    return content.decode("utf-8-sig", "replace").lstrip()
 
 
 def unsupported(what: str) -> UserError:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mvatool.events import Array
-from mvatool.interop.source import limit
 from mvatool.model.forest import Forest
+from mvatool.model.limits import limit
 from mvatool.model.predictor import require
 
 DEEPEST = 20_000

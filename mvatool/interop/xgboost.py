@@ -8,17 +8,11 @@ import numpy as np
 
 from mvatool.errors import UserError
 from mvatool.events import Array, Task
-from mvatool.interop.source import (
-    MOST_OUTPUTS,
-    MOST_VARIABLES,
-    features,
-    imported,
-    limit,
-    unsupported,
-)
+from mvatool.interop.source import MOST_OUTPUTS, MOST_VARIABLES, features, imported, unsupported
 from mvatool.interop.trees import Tree, at_least, forest_of
 from mvatool.model.combinations import Chain
 from mvatool.model.fill import Fill
+from mvatool.model.limits import MOST_PARTS, limit
 from mvatool.model.linear import Affine
 from mvatool.model.links import Link
 from mvatool.model.model import Model
@@ -41,6 +35,7 @@ OBJECTIVES: dict[str, tuple[Task, Link]] = {
 
 
 def read_xgboost(text: str, name: str) -> Model:
+    limit(text.count("[") + text.count("{"), MOST_PARTS, "JSON lists and objects")
     document = json.loads(text)
     if "learner" not in document:
         raise UserError('this JSON is no XGBoost model; write one with save_model("model.json")')

@@ -20,6 +20,7 @@ MAX_NESTING = 40
 MAX_VALUES = 50_000  # with aliases written out
 MAX_CHARACTERS = 5_000_000  # likewise
 
+_LIST_ADVICE = "A long list of files can go into a file of its own, as `files: '@list.txt'`"
 _BACKSLASH_ADVICE = "in double quotes a backslash is an escape. Use single quotes, as in '$\\eta$'"
 _KEY_AND_VALUE = re.compile(r"\s*(- +)*([\w.-]+: +)?(?P<value>.*?)(\s+#.*)?")
 _OPENING = r"""(?:^|(?<=[\[{,:] )|(?<=[\[{,]))"""
@@ -37,7 +38,7 @@ class Document:
 def read_document(text: str | bytes, source: str, *, has_lines: bool = True) -> Document:
     """`source` names the text in messages."""
     if len(text) > MAX_BYTES:
-        raise UserError(f"{source}: a job has at most {MAX_BYTES:,} bytes. Is this a job file?")
+        raise UserError(f"{source}: a job has at most {MAX_BYTES:,} bytes. {_LIST_ADVICE}")
     reader = _Reader(source, has_lines)
     try:
         content = reader.plain(yaml.compose(text, _Composer), ())
@@ -80,7 +81,7 @@ class _Composer(yaml.SafeLoader):
             raise _RefusalError(f"it is nested more than {MAX_NESTING} deep", event)
         self.values += 1
         if self.values > MAX_VALUES:
-            raise _RefusalError(f"the job exceeds {MAX_VALUES:,} values", event)
+            raise _RefusalError(f"the job exceeds {MAX_VALUES:,} values. {_LIST_ADVICE}", event)
         self.depth += 1
         composed = super().compose_node(parent, index)
         self.depth -= 1

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mvatool.events import Array
+from mvatool.model.predictor import require
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +44,9 @@ class Findings:
     curve: LearningCurve | None = None
     working_points: WorkingPoints | None = None
     scan: ScanResult | None = None
+
+    def __post_init__(self) -> None:
+        require(self.importance is None or self.importance.ndim == 1, "the importance is no list")
+        require(
+            not self.scan or 0 <= self.scan.chosen < len(self.scan.points), "no point is chosen"
+        )

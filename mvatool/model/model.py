@@ -33,6 +33,10 @@ class Member:
     # that the predictor was not fitted to.
     signal_quantiles: Array | None = None
 
+    def __post_init__(self) -> None:
+        quantiles = self.signal_quantiles
+        require(quantiles is None or 0 < quantiles.size == len(quantiles), "bad signal quantiles")
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

@@ -9,7 +9,6 @@ import json
 import types
 import typing
 import zipfile
-from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -20,13 +19,14 @@ import numpy as np
 from mvatool.errors import UserError, located
 from mvatool.events import Array
 from mvatool.files import atomic
+from mvatool.model.limits import MOST_PARTS, limit, limit_inflation, most_unpacked
 from mvatool.model.model import Model
 from mvatool.model.predictor import require
+from mvatool.version import __version__
 
 FORMAT_VERSION = 1
 SUFFIX = ".weights.npz"
-# Unpacked, a file may be this many times its own size, plus the allowance. Real ones are under 20.
-MOST_INFLATION, INFLATION_ALLOWANCE = 100, 100 * 2**20
+MOST_NESTING = 100
 
 # The records that a file may hold, by the module that defines them; each loads on first use.
 _MODULES = {
@@ -56,35 +56,66 @@ def save(model: Model, path: Path) -> None:
     model.check()
     arrays: dict[str, Array] = {}
     header = {"format": FORMAT_VERSION, "model": _encode(model, "model", arrays)}
-    with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        for name, array in {"header": np.array(json.dumps(header).encode()), **arrays}.items():
-            # A ZipInfo of our own carries no date, so the same model gives the same bytes.
-            entry = zipfile.ZipInfo(f"{name}.npy")
-            entry.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w", force_zip64=True) as stream:
-                np.save(stream, array, allow_pickle=False)
+    arrays = {"header": np.array(json.dumps(header).encode())} | arrays
+    with atomic(path) as temporary:
+        unpacked = _write(arrays, temporary, zipfile.ZIP_DEFLATED)
+        if unpacked > most_unpacked(temporary.stat().st_size):  # `load` would see a bomb
+            _write(arrays, temporary, zipfile.ZIP_STORED)
 
 
 def load(path: Path) -> Model:
     with located(str(path)):
         try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                unpacked = sum(entry.file_size for entry in archive.zip.infolist())
-                if unpacked > MOST_INFLATION * path.stat().st_size + INFLATION_ALLOWANCE:
-                    raise UserError(f"it would unpack to {unpacked:,} bytes, as no real model does")
-                header = json.loads(archive["header"].item())
-                if header["format"] > FORMAT_VERSION:
-                    raise UserError(
-                        f"this weight file has format {header['format']}, from a newer mvatool; "
-                        f"this one reads up to format {FORMAT_VERSION}. Upgrade mvatool."
-                    )
-                model: Model = _decode(header["model"], archive, set(archive))
+            arrays = _read(path)
+            model: Model = _decode(_header(arrays.pop("header").item()), arrays)
             model.check()
         except UserError:
             raise
         except Exception as error:  # A damaged archive can fail in any of many ways.
             raise UserError(f"not a weight file, or a damaged one ({error})") from error
     return model
+
+
+def _write(arrays: dict[str, Array], path: Path, compression: int) -> int:
+    """Returns the unpacked size."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            # A ZipInfo of our own carries no date, so the same model gives the same bytes.
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            entry.compress_type = compression
+            with archive.open(entry, "w", force_zip64=True) as stream:
+                np.save(stream, array, allow_pickle=False)
+        return sum(entry.file_size for entry in archive.infolist())
+
+
+def _read(path: Path) -> dict[str, Array]:
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        limit_inflation(sum(entry.file_size for entry in archive.infolist()), path.stat().st_size)
+        for entry in archive.infolist():
+            # With the other methods, zipfile does not stop at the size that an entry declares.
+            if entry.compress_type not in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+                raise UserError("it is compressed as mvatool never does")
+            with archive.open(entry) as stream:
+                array = np.lib.format.read_array(stream, allow_pickle=False)
+            arrays[entry.filename.removesuffix(".npy")] = array
+    return arrays
+
+
+def _header(text: bytes) -> Any:
+    """The encoded model."""
+    limit(sum(map(text.count, b"[{,")), MOST_PARTS, "values in its header")
+    header = json.loads(text)
+    if header["format"] > FORMAT_VERSION:
+        raise _too_new(f"format {header['format']}")
+    return header["model"]
+
+
+def _too_new(what: str) -> UserError:
+    return UserError(
+        f"it has {what}, from a newer mvatool than this one ({__version__}, format "
+        f"{FORMAT_VERSION}). Upgrade mvatool."
+    )
 
 
 def _encode(value: Any, name: str, arrays: dict[str, Array]) -> Any:
@@ -107,31 +138,41 @@ def _encode(value: Any, name: str, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(value: Any, arrays: Mapping[str, Array], unread: set[str]) -> Any:
+def _decode(value: Any, arrays: dict[str, Array], depth: int = 0) -> Any:
+    require(depth <= MOST_NESTING, f"its header is nested more than {MOST_NESTING} deep")
     match value:
         case {"kind": kind, **fields}:
-            if kind not in KINDS:
-                raise UserError(f"it holds a '{kind}', which only a newer mvatool can read")
-            record = getattr(import_module(f"mvatool.{KINDS[kind]}"), kind)
-            decoded = {str(name): _decode(field, arrays, unread) for name, field in fields.items()}
-            for name, field in decoded.items():
-                require(_is_a(field, _field_types(record)[name]), f"{kind}.{name} has a wrong type")
-            return record(**decoded)
+            return _record(kind, {k: _decode(v, arrays, depth + 1) for k, v in fields.items()})
         case {"array": name}:
-            unread.remove(name)  # Each once, or a small file could fill the memory.
-            return np.asarray(arrays[name], order="C")
+            array = arrays.pop(name)  # Each once, or a small file could fill the memory.
+            require(array.dtype.kind in "biuf", f"'{name}' does not hold numbers")
+            return np.asarray(array, order="C")
         case {"mapping": mapping}:
-            return {key: _decode(item, arrays, unread) for key, item in mapping.items()}
+            return {key: _decode(item, arrays, depth + 1) for key, item in mapping.items()}
         case list():
-            return tuple(_decode(item, arrays, unread) for item in value)
+            return tuple(_decode(item, arrays, depth + 1) for item in value)
+    require(not isinstance(value, dict), "a record has no kind")
     return value
 
 
+def _record(kind: Any, fields: dict[Any, Any]) -> Any:
+    if kind not in KINDS:
+        raise _too_new(f"a '{kind}'")
+    record = getattr(import_module(f"mvatool.{KINDS[kind]}"), kind)
+    for name, value in fields.items():
+        if name not in _field_types(record):
+            raise _too_new(f"a {kind} with '{name}'")
+        require(_is_a(value, _field_types(record)[name]), f"{kind}.{name} has a wrong type")
+    return record(**fields)
+
+
 _field_types = cache(typing.get_type_hints)
+_JSON = str | int | float | tuple[Any, ...] | dict[str, Any] | None
 
 
 def _is_a(value: Any, annotation: Any) -> bool:
     """`isinstance` for the annotations that records use."""
+    annotation = _JSON if annotation is Any else annotation
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         return any(_is_a(value, each) for each in arguments)
@@ -143,4 +184,4 @@ def _is_a(value: Any, annotation: Any) -> bool:
     if annotation is float:
         return isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63)
     plain = np.ndarray if annotation == Array else origin or annotation
-    return annotation is Any or isinstance(value, plain)
+    return isinstance(value, plain)

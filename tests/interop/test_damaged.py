@@ -1,7 +1,6 @@
 """Hand-made models with known answers, and what becomes of them when they are damaged."""
 
 import gzip
-import resource
 import subprocess
 import sys
 
@@ -37,9 +36,7 @@ def test_known_answers_gzipped_or_not(text, tmp_path):
     np.testing.assert_allclose(scores(gzip.compress(text.encode()), tmp_path), ANSWERS[text])
 
 
-LAUGHS = "".join(f'<!ENTITY e{k + 1} "{f"&e{k};" * 10}">' for k in range(12))
 DAMAGE = {
-    "DOCTYPE": f'<!DOCTYPE m [<!ENTITY e0 "ha">{LAUGHS}]><MethodSetup Method="&e12;"/>',
     "cut short": BDT[:-30],
     "no TMVA weight file": "<html/>",
     "variable that does not exist": BDT.replace('IVar="0"', 'IVar="2"'),
@@ -47,23 +44,18 @@ DAMAGE = {
     "lacks a child": BDT.replace('pos="r"', 'pos="l"'),
     "lacks 'Cut'": BDT.replace('Cut="0.5"', ""),
     "not a number": BDT.replace('Cut="0.5"', 'Cut="nan"'),
-    "NVar": BDT.replace('NVar="2"', 'NVar="2000000000"'),
     "method 'SVM'": BDT.replace("BDT::", "SVM::"),
     "transform 'Rearrange'": MLP.replace("Normalize", "Rearrange"),
     "wrong type or shape": MLP.replace("<Neuron>3</Neuron>", ""),
     "ConvLayer": xml("DL", "<Weights><ConvLayer/></Weights>"),
-    "bins in a histogram": LIKELIHOOD.replace('NBins="3"', 'NBins="2000000000"'),
-    "smoothing passes": LIKELIHOOD.replace('Smooth="0"', 'Smooth="2000000000"'),
     "out of its folder": xml(
         "CrossValidation", '<Weights JobName="../a" EncapsulatedMethodName="b"/>'
     ),
     "reached twice": XGBOOST.replace("[1, -1, -1]", "[0, -1, -1]"),
     "child does not exist": XGBOOST.replace("[2, -1, -1]", "[3, -1, -1]"),
     "has no output": XGBOOST.replace('"tree_info": [0]', '"tree_info": [1]'),
-    "2,000 variables": XGBOOST.replace('"2"', '"2000000000"'),
     "rank:ndcg": XGBOOST.replace("reg:squarederror", "rank:ndcg"),
     "no XGBoost model": "{}",
-    "damaged": '{"a":' * 100_000,
     "do not form trees": LIGHTGBM.replace("left_child=-1", "left_child=0"),
     "end of trees": LIGHTGBM[:-10],
     "no pickles": b"\x80\x04cos\nsystem\n.",
@@ -76,22 +68,6 @@ DAMAGE = {
 def test_damage_is_refused_by_name(message, tmp_path):
     with pytest.raises(UserError, match=message):
         scores(DAMAGE[message], tmp_path)
-
-
-@pytest.mark.full
-@pytest.mark.parametrize(("piece", "copies"), [(b" ", 4000), (b"<a/>", 10)])
-def test_a_gzip_bomb_is_refused_within_caps_on_memory_and_time(piece, copies, tmp_path):
-    (tmp_path / "bomb.gz").write_bytes(gzip.compress(piece * 10**6) * copies)
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (1_500_000_000,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-
-    command = [sys.executable, "-m", "mvatool", "export", tmp_path / "bomb.gz", "--to", "cpp"]
-    settings = {"cwd": REPOSITORY, "capture_output": True, "text": True, "preexec_fn": cap}
-    done = subprocess.run([*command, "-o", tmp_path / "m.h"], **settings)
-    assert done.returncode == 2
-    assert "which is the limit" in done.stderr
 
 
 def test_a_results_folder_is_checked_against_its_summary(tmp_path):

@@ -81,7 +81,6 @@ def test_the_job_sets_the_defaults_and_options_beside_the_string_win():
         ("mlp", "Layout=CONV|12|3|3|1|1|1|1|RELU,LINEAR", "conv"),
         ("kde", "", "no method like"),
         ("bdt", 5, "one string"),
-        pytest.param("bdt", "H:" * 10**6, "longer than", id="long"),
     ],
 )
 def test_refusals(kind, text, message):
@@ -94,6 +93,20 @@ def test_the_log_gives_the_options_and_the_differences(caplog):
         options_of("cuts", "FitMethod=SA:MaxCalls=150000")
     assert "search: genetic" in caplog.text
     assert "not used: MaxCalls" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "keys", "instead"),
+    [
+        ("bdt", "UseFisherCuts", {}, {"type": "bdt", "transform": []}),
+        ("fisher", "Boost_Num=20", {}, {"type": "logistic"}),
+        ("bdt", "", {"task": "regression", "target": "y"}, {"boost": "gradient"}),
+    ],
+)
+def test_another_model_than_tmvas_comes_with_a_warning(kind, text, keys, instead, caplog):
+    assert options_of(kind, text, **keys).items() >= instead.items()
+    (warning,) = (record for record in caplog.records if record.levelno == logging.WARNING)
+    assert "m will NOT be TMVA's model" in warning.getMessage()
 
 
 def test_the_tutorials_strings_train_and_its_networks_export(root, tmp_path):

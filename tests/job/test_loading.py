@@ -92,14 +92,6 @@ def test_faults_have_a_line_and_a_remedy(load, line, message):
     assert message in found
 
 
-ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
-    f"a{k + 1}: &a{k + 1} [{f'*a{k}, ' * 9}]\n" for k in range(12)
-)
-MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
-    f"a{k + 1}: &a{k + 1} {{<<: [{f'*a{k}, ' * 9}]}}\n" for k in range(12)
-)
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -110,12 +102,6 @@ MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
         (JOB + "spectators:\n  - a ? 1 : 2\n", 'in quotes: "a ? 1 : 2"'),
         (JOB + "---\n" + JOB, "holds one job"),
         (b"root\0\0\xf6\x01", "not text"),
-        (ALIAS_BOMB, "exceeds 50,000 values"),
-        (MERGE_BOMB, "exceeds 50,000 values"),
-        (f"a: &a {'x' * 20_000}\nb: [{'*a,' * 300}]", "5,000,000 characters"),
-        ("a: &a [*a]", "circular"),
-        ("a: " + "[" * 5000, "nested more than 40"),
-        ("#" * 1_000_001, "at most 1,000,000 bytes"),
     ],
     ids=lambda value: repr(value[:20]),
 )

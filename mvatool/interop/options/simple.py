@@ -40,8 +40,7 @@ def fisher(string: OptionString) -> dict[str, Any]:
     if string.count("Boost_Num", 0):
         string.skip("Boost_*")
         string.warnings.append(
-            "mvatool does not boost Fisher discriminants; it trains logistic regression instead, "
-            "which also weights the events near the boundary most"
+            "mvatool has no boosted Fisher, and trains logistic regression, whose boundary is flat"
         )
         return {"type": "logistic"}
     return {}

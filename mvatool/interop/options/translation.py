@@ -68,7 +68,7 @@ def translate(name: str, kind: str, text: str, job: Surroundings) -> dict[str, A
     for note in string.notes:
         log.info("%s: unlike in TMVA, %s", name, note)
     for warning in string.warnings:
-        log.warning("%s: %s", name, warning)
+        log.warning("%s will NOT be TMVA's model: %s", name, warning)
     return options
 
 

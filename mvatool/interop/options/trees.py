@@ -44,7 +44,9 @@ def bdt(string: OptionString, default_boost: str = "") -> dict[str, Any]:
             options["loss"] = string.choice("RegressionLossFunctionBDTG", "Huber", GRAD_LOSSES)
             string.differs("Huber's threshold follows the median residual", "HuberQuantile")
     elif boost == "gradient":
-        string.warnings.append("mvatool has no AdaBoostR2, and trains gradient boosting instead")
+        string.warnings.append(
+            "mvatool has no AdaBoostR2, TMVA's default in regression, and trains gradient boosting"
+        )
         options |= {"boost": boost, "loss": string.choice("AdaBoostR2Loss", "Quadratic", R2_LOSSES)}
     else:
         options["boost"] = boost if votes else "real_adaboost"
@@ -53,10 +55,8 @@ def bdt(string: OptionString, default_boost: str = "") -> dict[str, Any]:
     string.skip("Shrinkage AdaBoostBeta AdaBoostR2Loss RegressionLossFunctionBDTG HuberQuantile")
     if string.flag("UseFisherCuts", False):
         string.warnings.append(
-            "mvatool's trees make no Fisher cuts; they cut on decorrelated variables instead, "
-            "unless VarTransform is given"
+            "mvatool has no UseFisherCuts, and trains trees that cut on one variable at a time"
         )
-        options["transform"] = ["decorrelate"]
     string.skip("MinLinCorrForFisher UseExclusiveVars")
     return options
 

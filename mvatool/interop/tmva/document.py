@@ -1,6 +1,7 @@
 """TMVA's XML: parsing it safely, and the parts that all its methods have."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from xml.etree import ElementTree
@@ -10,19 +11,19 @@ import numpy as np
 
 from mvatool.errors import UserError
 from mvatool.events import Array, Task
-from mvatool.interop.source import MOST_OUTPUTS, MOST_VARIABLES, Wishes, limit
+from mvatool.interop.source import MOST_OUTPUTS, MOST_VARIABLES, Wishes
+from mvatool.model.limits import MOST_PARTS, limit
 from mvatool.model.predictor import require
 
 log = logging.getLogger(__name__)
 
-MOST_TAGS = 5_000_000
 TRUE = ("true", "t", "1", "ktrue")
 
 
 def parse(text: str) -> Element:
     if "<!DOCTYPE" in text:
         raise UserError("it has a DOCTYPE, which could expand entities; TMVA never writes one")
-    limit(text.count("<"), MOST_TAGS, "XML tags")
+    limit(text.count("<"), MOST_PARTS, "XML tags")
     try:
         root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
@@ -135,11 +136,17 @@ def label(variable: Element) -> str:
     return variable.get("Label", "").strip() or variable.attrib["Expression"]
 
 
-def position(variables: list[Element], *names: str | None) -> int:
-    """The first variable whose label or, failing that, expression is one of these names."""
-    for name in names:
-        for key in ("Label", "Expression"):
-            for number, variable in enumerate(variables):
-                if name and variable.get(key, "").replace(" ", "") == name.replace(" ", ""):
-                    return number
-    raise UserError(f"it refers to '{names[0]}', which it does not declare")
+def finder(
+    variables: list[Element], keys: Sequence[str] = ("Label", "Expression")
+) -> Callable[..., int]:
+    """Gives the position of the first variable that has one of some names under one of the keys."""
+    numbered = list(enumerate(variables))[::-1]
+    known = {each.get(key, "").replace(" ", ""): k for key in keys[::-1] for k, each in numbered}
+
+    def find(*names: str | None) -> int:
+        for name in filter(None, names):
+            if (number := known.get(name.replace(" ", ""))) is not None:
+                return number
+        raise UserError(f"it refers to '{names[0]}', which it does not declare")
+
+    return find

@@ -9,6 +9,7 @@ from mvatool.interop.source import unsupported
 from mvatool.interop.tmva.document import Setup, child, numbers
 from mvatool.model.combinations import Chain
 from mvatool.model.foreign import Elementwise
+from mvatool.model.limits import limit
 from mvatool.model.linear import Affine
 from mvatool.model.network import Activation, Network
 from mvatool.model.predictor import Predictor, require
@@ -17,6 +18,7 @@ NEURON_TYPES: tuple[Activation, ...] = ("linear", "sigmoid", "tanh", "relu", "ra
 # The activations of DNN and DL, by their numbers: a Network's own, then those that it lacks.
 DENSE_ACTIVATIONS: dict[int, Activation] = {0: "linear", 1: "relu", 2: "sigmoid", 3: "tanh"}
 RARE_ACTIVATIONS = {4: "abs", 5: "softsign", 6: "bell"}
+MOST_NORMALISED = 10_000  # They become a square matrix.
 
 
 def read_mlp(setup: Setup) -> Predictor:
@@ -86,5 +88,6 @@ def _add_dense(steps: list[Predictor], layer: Element, number: int) -> None:
 def _batch_normalisation(layer: Element) -> Affine:
     tags = ("Training-mu", "Training-variance", "Gamma", "Beta")
     mean, variance, gamma, beta = np.array([numbers(child(layer, tag)) for tag in tags])
+    limit(len(mean), MOST_NORMALISED, "units in a batch normalisation")
     factor = gamma / np.sqrt(variance + float(layer.attrib["Epsilon"]))
     return Affine(np.diag(factor), beta - factor * mean)

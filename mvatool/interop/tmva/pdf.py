@@ -10,9 +10,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from mvatool.events import Array
-from mvatool.interop.source import limit, unsupported
+from mvatool.interop.source import unsupported
 from mvatool.interop.tmva.document import child, numbers
 from mvatool.interop.tmva.smoothing import kernel_estimate, smoothed
+from mvatool.model.limits import limit
 from mvatool.model.predictor import require
 
 TABLE_BINS = 10_000

@@ -9,14 +9,15 @@ import numpy as np
 
 from mvatool.errors import UserError, located
 from mvatool.formula import Variable
-from mvatool.interop.source import Wishes, imported, limit, read_text, unsupported
+from mvatool.interop.source import MOST_VARIABLES, Wishes, imported, read_text, unsupported
 from mvatool.interop.tmva import transforms
 from mvatool.interop.tmva.bdt import read_bdt
-from mvatool.interop.tmva.document import Setup, label, parse, position
+from mvatool.interop.tmva.document import Setup, finder, label, parse
 from mvatool.interop.tmva.networks import read_dense, read_mlp
 from mvatool.interop.tmva.simple import read_cuts, read_likelihood, read_linear
 from mvatool.model.combinations import Chain, Regions, Stack
 from mvatool.model.foreign import Override
+from mvatool.model.limits import limit
 from mvatool.model.linear import Affine
 from mvatool.model.links import Link
 from mvatool.model.model import Model
@@ -128,6 +129,7 @@ def _member(member: Setup, category: Setup, variables: list[Variable]) -> Predic
     require(member.task == category.task, "a category has another AnalysisType")
     own, known = _variables(member), {variable.expr for variable in variables}
     variables += [variable for variable in own if variable.expr not in known]
+    limit(len(variables), MOST_VARIABLES, "variables")
     expressions = [variable.expr for variable in variables]
     rows, first = [expressions.index(variable.expr) for variable in own], list(range(len(own)))
     is_misread = member.kind == "BDT" and not _is_transformed(member) and rows != first
@@ -176,14 +178,12 @@ def _mean(setup: Setup, folds: list[Predictor]) -> Predictor:
 
 def _fold_expression(setup: Setup, folds: int) -> str:
     """SplitExpr with each [spectator] written out, and rounded to float32 as the Reader has it."""
+    find = finder(setup.spectators, ("Title", "Label", "Expression"))
 
     def written_out(parameter: re.Match[str]) -> str:
         if parameter[1] in ("NumFolds", "numFolds"):
             return str(folds)
-        titled = [each for each in setup.spectators if each.get("Title") == parameter[1]]
-        spectator = (
-            titled[0] if titled else setup.spectators[position(setup.spectators, parameter[1])]
-        )
+        spectator = setup.spectators[find(parameter[1])]
         value = f"({spectator.attrib['Expression']})"
         # Veltkamp's splitting keeps the leading 24 of a double's 53 bits. The 0.5 keeps whole
         # numbers from being multiplied exactly.
@@ -195,4 +195,5 @@ def _fold_expression(setup: Setup, folds: int) -> str:
             "its folds were drawn at random, so nothing says which one scores an event. Apply one "
             "fold's file, or train with SplitExpr or OutputEnsembling=Avg."
         )
+    limit(len(expression), 1000, "characters in its SplitExpr")
     return re.sub(r"\[([^\[\]]+)\]", written_out, expression)

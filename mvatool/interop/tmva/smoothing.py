@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mvatool.events import Array
-from mvatool.interop.source import limit
+from mvatool.model.limits import limit
 from mvatool.model.predictor import require
 
 MOST_PASSES = 1000

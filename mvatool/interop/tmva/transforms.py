@@ -10,11 +10,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from mvatool.events import Array
-from mvatool.interop.source import limit, unsupported
-from mvatool.interop.tmva.document import Setup, child, numbers, position
+from mvatool.interop.source import unsupported
+from mvatool.interop.tmva.document import Setup, child, finder, numbers
 from mvatool.interop.tmva.pdf import centres, read_pdf
 from mvatool.model.combinations import Chain, Select, Stack
 from mvatool.model.foreign import Elementwise, Interpolation
+from mvatool.model.limits import limit
 from mvatool.model.linear import Affine
 from mvatool.model.predictor import Predictor, require
 from mvatool.model.transforms import QuantileMap
@@ -88,8 +89,9 @@ def _selection(
     if [each.get("Type") for each in inputs] != [each.get("Type") for each in outputs]:
         raise unsupported("a transform that exchanges variables, targets and spectators")
     columns = [k for k, each in enumerate(inputs) if each.get("Type") == kind]
+    find = finder(declared)
     source, place = (
-        [position(declared, side[k].get("Label"), side[k].get("Expression")) for k in columns]
+        [find(side[k].get("Label"), side[k].get("Expression")) for k in columns]
         for side in (inputs, outputs)
     )
     require(len(set(place)) == len(place), "a transform writes to a variable twice")
