@@ -22,12 +22,12 @@ TOBJECT_BYTES = 10
 
 class DeferringFile(uproot.ReadOnlyFile):  # type: ignore[misc]
     def class_named(self, classname: str, version: Any = None) -> Any:
-        if version is not None:
-            return super().class_named(classname, version)
         # uproot would put even a known name through regular expressions, for every object.
-        known = uproot.classes.get(classname) if self.custom_classes is None else None
-        model = known or super().class_named(classname)
-        is_branch = classname in ("TBranch", "TBranchElement")
+        known: Any = uproot.classes.get(classname) if self.custom_classes is None else None
+        if version is not None and hasattr(known, "class_of_version"):
+            known = known.class_of_version(version)
+        model = known or super().class_named(classname, version)
+        is_branch = version is None and classname in ("TBranch", "TBranchElement")
         return _Deferring(classname, model) if is_branch else model
 
 

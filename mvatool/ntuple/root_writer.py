@@ -74,7 +74,11 @@ class RootWriter(Writer):
             branch: values.dtype if isinstance(values, np.ndarray) else values.type.content
             for branch, values in columns.items()
         }
-        tree = self._top().mktree(name, types, counter_name=counted.__getitem__)
+        # Making room for more baskets takes uproot a time that grows as the branches squared.
+        room = min(max(len(types), 10), 100)
+        tree = self._top().mktree(
+            name, types, counter_name=counted.__getitem__, initial_basket_capacity=room
+        )
         for branch, values in columns.items():
             if not _is_worth_compressing(values):
                 tree[branch].compression = None
