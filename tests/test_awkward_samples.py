@@ -37,9 +37,7 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("kind", MODULES)
-def test_a_sound_result_or_a_refusal(kind, case, tmp_path, request):
-    if (kind, case) == ("pders", "1 to 10,000"):
-        request.applymarker(pytest.mark.xfail(reason="its AUC is 0.8997", raises=AssertionError))
+def test_a_sound_result_or_a_refusal(kind, case, tmp_path):
     (samples, variables, shift), least_auc = CASES[case]
     job = two_class_job(tmp_path, *samples, {kind: OPTIONS.get(kind)}, variables=variables)
     try:

@@ -7,11 +7,12 @@ import numpy as np
 from pydantic import Field
 
 from mvatool.compose.fitting import fit_recipe, share_threads
-from mvatool.compose.loss import fit_blend
 from mvatool.compose.recipe import Recipe
 from mvatool.errors import UserError
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method, Options
+from mvatool.methods.loss import fit_blend
+from mvatool.methods.thinning import thinned_with_positions
 from mvatool.model.combinations import Chain, Stack
 from mvatool.model.findings import Findings
 from mvatool.model.forest import Forest
@@ -94,8 +95,7 @@ def _choose(
     bags: dict[str, Bag], events: Events, context: Context
 ) -> tuple[dict[str, float], Array]:
     """Each kept member's share, and the offsets. The least useful goes, until all are useful."""
-    some = slice(None, None, -(-len(events) // BLEND_EVENTS))
-    events = events.take(some)
+    events, some = thinned_with_positions(events, BLEND_EVENTS)
     useful = max(LEAST_SAVING / events.weight.sum(), LEAST_SAVING_PER_EVENT)
 
     def blend(names: list[str], prior: float = 0.0) -> tuple[Array, Array, float]:

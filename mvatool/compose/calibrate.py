@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from mvatool.compose.loss import fit_blend
 from mvatool.events import SIGNAL, Array, Events, effective_count
 from mvatool.methods.base import Context
+from mvatool.methods.loss import fit_blend
 from mvatool.methods.thinning import thinned_with_positions
 from mvatool.model.calibration import Calibration
 from mvatool.model.linear import Affine

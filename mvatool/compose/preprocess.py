@@ -11,14 +11,14 @@ from mvatool.formula import Variable
 from mvatool.methods.base import Context
 from mvatool.methods.outputs import both_transformed
 from mvatool.methods.thinning import thinned
-from mvatool.methods.transforms import MIXING, TRANSFORMS, present
+from mvatool.methods.transforms import MIXING, TRANSFORMS, present_in_sample
 from mvatool.model.combinations import Chain
 from mvatool.model.fill import Fill
 from mvatool.model.predictor import Predictor
 from mvatool.statistics import weighted_quantiles
 from mvatool.threads import map_threads
 
-MEDIAN_SAMPLE, FEWEST_FOR_A_MEDIAN = 10_000, 100
+MEDIAN_SAMPLE = 10_000
 
 
 def fit_preprocessing(
@@ -75,11 +75,8 @@ def fit_fill(events: Events, flag: bool, context: Context) -> tuple[Fill, bool]:
         missing = _has_gaps(events.table[variable]) and np.isnan(events.column(variable))
         if np.all(missing):
             return 0.0, b""
-        values, weight = present(some, variable)
-        if np.any(missing) and len(values) < FEWEST_FOR_A_MEDIAN:
-            values, weight = present(events, variable)
         pattern = np.packbits(missing).tobytes() if np.any(missing) else None
-        return float(weighted_quantiles(values, weight, 0.5)), pattern
+        return float(weighted_quantiles(*present_in_sample(some, events, variable), 0.5)), pattern
 
     surveys = map_threads(survey, range(len(events.table)), context.threads)
     medians, patterns = zip(*surveys, strict=True)

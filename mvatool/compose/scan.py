@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mvatool.compose.fitting import fit_events, fit_recipe, hold_out
-from mvatool.compose.loss import mean_loss
 from mvatool.compose.recipe import Recipe
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit
+from mvatool.methods.loss import mean_loss
 from mvatool.methods.outputs import outputs_for
 from mvatool.methods.thinning import thinned
 from mvatool.model.findings import ScanResult

@@ -9,12 +9,12 @@ from typing import Literal
 
 import numpy as np
 
-from mvatool.events import Array, Events
+from mvatool.events import Array, Events, uniform_from_key
 from mvatool.kernels.grow_space import Rules
 from mvatool.methods.base import Context
+from mvatool.methods.outputs import outputs_for
 from mvatool.methods.trees.boosting import Schedule, boost
 from mvatool.methods.trees.losses import LogisticLoss
-from mvatool.model.predictor import predict_in_blocks
 
 NegativeWeights = Literal["subtract", "abs", "drop"]
 
@@ -49,12 +49,13 @@ def local_mean_sign(events: Events, context: Context) -> Array:
         return mean_sign
     rules = Rules(4, 10 / signs.weight.sum(), 5.0, 0.0, 1.0, len(signs.table), 255)
     schedule = Schedule(rules, bins=128, learning_rate=0.15, rounds=400, patience=20)
-    thinned = np.arange(len(signs)) % -(-len(signs) // MOST_EVENTS_PER_FIT) == 0
+    # Not `thinned`, which would give both signs the same share.
+    drawn = uniform_from_key(signs.key, context.seed + 1) < MOST_EVENTS_PER_FIT / len(signs)
     for fold in range(FOLDS):
         watched = part == (fold + 1) % FOLDS
-        fitted = signs.take((part != fold) & ~watched & thinned)
-        both = fitted.joined(signs.take(watched))
+        fitted = signs.take((part != fold) & ~watched & drawn)
+        both = fitted.joined(signs.take(watched & drawn))
         forest = boost(both, len(fitted), LogisticLoss(both), schedule, context).forest
-        log_odds = predict_in_blocks(forest, signs.take(part == fold).x, context.threads)[0]
+        log_odds = outputs_for(forest, signs.take(part == fold), context.threads)[0]
         mean_sign[part == fold] = np.tanh(log_odds / 2)
     return mean_sign

@@ -47,8 +47,3 @@ def whitening(covariance: Array) -> Array:
     kept = variance > COLLINEAR
     basis: Array = (directions[:, kept] / np.sqrt(variance[kept])).T * scale
     return basis
-
-
-def signal_minus_background() -> Affine:
-    """From the two classes' log densities to the log-odds."""
-    return Affine(np.array([[1.0, -1.0]]), np.zeros(1))

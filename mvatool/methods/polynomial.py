@@ -5,22 +5,27 @@ from math import comb
 
 import numpy as np
 from pydantic import Field
+from scipy.linalg.lapack import dtpqrt
 
 from mvatool.errors import UserError
 from mvatool.events import SIGNAL, Array, Events
 from mvatool.methods.base import Context, Fit, Method, Options
 from mvatool.methods.gaussian import whitening
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import thinned
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.linear import Affine
 from mvatool.model.polynomial import Monomials
-from mvatool.model.predictor import Predictor, predict_in_blocks
+from mvatool.model.predictor import Predictor
 from mvatool.statistics import mean_and_covariance
 from mvatool.threads import blocks
 
 MOST_TERMS = 3000
 # Without a given degree, those are tried that stay within all of these.
 TRIED_TERMS, TRIED_DEGREE, EVENTS_PER_TERM = 300, 10, 4
+# So few terms then learn nothing more from further events.
+MOST_EVENTS = 1_000_000
 
 
 class PolynomialOptions(Options):
@@ -33,11 +38,13 @@ class PolynomialOptions(Options):
 
 
 def fit(train: Events, validation: Events, options: PolynomialOptions, context: Context) -> Fit:
+    if options.degree is None:
+        train = thinned(train, MOST_EVENTS)
     mean, covariance = mean_and_covariance(train)
     # Polynomials of a degree stay so under a linear map, and in this basis they are well behaved.
     basis = whitening(covariance)
     whiten, width = Affine(basis, -basis @ mean), len(basis)
-    degrees = _degrees(options, width, len(train))
+    degrees = _degrees(options, width, train.weight.sum())
     design = Chain.of(whiten, _monomials(width, degrees[-1]))
     truth = _truth(validation, context)
     outputs = len(truth)
@@ -55,17 +62,17 @@ def fit(train: Events, validation: Events, options: PolynomialOptions, context: 
         return Chain.of(whiten, _monomials(width, degree), Affine(solution[:, 1:], solution[:, 0]))
 
     def validation_error(degree: int) -> float:
-        residual = predict_in_blocks(solve(degree, factor), validation.x, context.threads) - truth
+        residual = outputs_for(solve(degree, factor), validation, context.threads) - truth
         return float(np.log(residual**2 @ validation.weight + 1e-300).sum())
 
     degree = min(degrees, key=validation_error)
-    held_out = predict_in_blocks(solve(degree, factor), validation.x, context.threads)
+    held_out = outputs_for(solve(degree, factor), validation, context.threads)
     # The validation events have served, and the coefficients can learn from them too.
     predictor = solve(degree, _with_events(factor, design, validation, context))
     return Fit(predictor, Findings({"degree": degree}), "smooth", held_out=held_out)
 
 
-def _degrees(options: PolynomialOptions, width: int, events: int) -> list[int]:
+def _degrees(options: PolynomialOptions, width: int, events: float) -> list[int]:
     if options.degree is None:
         most = min(TRIED_TERMS, events // EVENTS_PER_TERM)
         return [1, *(d for d in range(2, TRIED_DEGREE + 1) if comb(width + d, d) <= most)]
@@ -97,11 +104,10 @@ def _truth(events: Events, context: Context) -> Array:
 
 def _with_events(factor: Array, design: Predictor, events: Events, context: Context) -> Array:
     """Add events to R of the weighted [1, terms, truth] = QR, which is all that the fit needs."""
-    for rows in blocks(len(events), 8192):
+    for rows in blocks(len(events), 4096):
         some = events.take(rows)
         columns = np.vstack([np.ones(len(some)), design.predict(some.x), _truth(some, context)])
-        stacked = np.vstack([factor, (columns * some.weight**0.5).T])
-        factor = np.asarray(np.linalg.qr(stacked, mode="r"))
+        factor = dtpqrt(0, min(len(factor), 32), factor, (columns * some.weight**0.5).T)[0]
     return factor
 
 

@@ -8,6 +8,12 @@ from mvatool.events import Array, Events
 
 # The comb slips at random after this many teeth, so that it cannot fall into step with the rows.
 TEETH_IN_STEP = 16
+PLENTY = 200_000
+
+
+def is_plenty(train: Events) -> bool:
+    """Whether a second fit, with the validation events too, would gain next to nothing."""
+    return bool(train.weight.sum() >= PLENTY)
 
 
 def thinned(events: Events, most: int) -> Events:

@@ -8,6 +8,7 @@ import numpy as np
 from mvatool.events import Array, Events
 from mvatool.methods.base import Transform
 from mvatool.methods.gaussian import COLLINEAR
+from mvatool.methods.thinning import thinned
 from mvatool.model.linear import Affine
 from mvatool.model.predictor import Predictor
 from mvatool.model.transforms import QuantileMap
@@ -16,7 +17,7 @@ from mvatool.statistics import mean_and_covariance
 # These mix the variables, so they need all of them.
 MIXING = frozenset({"decorrelate", "pca"})
 
-QUANTILE_SAMPLE = 50_000
+QUANTILE_SAMPLE, FEWEST_IN_A_SAMPLE = 50_000, 200
 MOST_KNOTS = 200
 
 _normal_cdf = np.vectorize(NormalDist().cdf, otypes=[float])
@@ -30,6 +31,12 @@ def present(events: Events, variable: int) -> tuple[Array, Array]:
     if not known.any():
         return np.zeros(1), np.ones(1)
     return values[known].astype(float), events.weight[known]
+
+
+def present_in_sample(some: Events, events: Events, variable: int) -> tuple[Array, Array]:
+    """From `some` of the events, unless so few have the variable that all are needed."""
+    values, weight = present(some, variable)
+    return present(events, variable) if len(values) < FEWEST_IN_A_SAMPLE else (values, weight)
 
 
 def location_and_scale(values: Array, weight: Array) -> tuple[float, float]:
@@ -74,14 +81,21 @@ def pca(events: Events) -> Affine:
     return Affine(axes, -axes @ mean)
 
 
+def mid_ranks(values: Array, weight: Array) -> Array:
+    """The share of the weight below each value, with half of that at the value itself."""
+    index = np.unique(values, return_inverse=True)[1]
+    share = np.bincount(index, weight / weight.sum())
+    ranks: Array = (np.cumsum(share) - share / 2)[index]
+    return ranks
+
+
 def cumulative_knots(values: Array, weight: Array, most: int) -> tuple[Array, Array]:
     """Some of the values, closer together in the tails, and the share of the weight below each.
 
     Half of the weight at a value counts as below it, so that a spike lies amid its own range.
     """
-    step = -(-len(values) // QUANTILE_SAMPLE)
-    distinct, index = np.unique(values[::step], return_inverse=True)
-    share = np.bincount(index, weight[::step]) / weight[::step].sum()
+    distinct, index = np.unique(values, return_inverse=True)
+    share = np.bincount(index, weight) / weight.sum()
     below = np.cumsum(share) - share / 2
     reach = -NormalDist().inv_cdf(0.5 / (len(index) + 1))
     wanted = _normal_cdf(np.linspace(-reach, reach, most))
@@ -93,7 +107,9 @@ def cumulative_knots(values: Array, weight: Array, most: int) -> tuple[Array, Ar
 
 
 def uniform(events: Events) -> QuantileMap:
-    curves = (cumulative_knots(*present(events, k), MOST_KNOTS) for k in range(len(events.table)))
+    some = thinned(events, QUANTILE_SAMPLE)
+    samples = (present_in_sample(some, events, k) for k in range(len(events.table)))
+    curves = (cumulative_knots(*sample, MOST_KNOTS) for sample in samples)
     return QuantileMap(*map(tuple, zip(*curves, strict=True)))
 
 

@@ -36,6 +36,7 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": np.tanh,
     "abs": np.abs,
     "square": np.square,
+    "log": np.log,
     "softsign": lambda x: x / (1 + np.abs(x)),
     "bell": lambda x: np.exp(-x * x),
     "zero_is_missing": lambda x: np.where(np.abs(x) <= ZERO, np.nan, x),

@@ -19,12 +19,11 @@ class Affine(Predictor):
 
     @cached_property
     def _arrays(self) -> tuple[Array, Array]:
-        """In the one layout for which the kernel is compiled."""
-        return np.require(self.matrix, float, "CW"), np.require(self.offset, float, "CW")
+        return _doubles(self.matrix), _doubles(self.offset)
 
     def predict(self, x: Array) -> Array:
         result = np.empty((len(self.offset), x.shape[1]))
-        affine(*self._arrays, np.require(x, float, "CW"), result)
+        affine(*self._arrays, _doubles(x), result)
         return result
 
     def outputs(self, inputs: int) -> int:
@@ -33,10 +32,15 @@ class Affine(Predictor):
         return len(self.offset)
 
 
+def _doubles(array: Array) -> Array:
+    """In the one layout for which the kernel is compiled."""
+    return np.require(array, float, ["C", "W"])
+
+
 def sum_of_rows(table: Array) -> Array:
     """`table.sum(axis=0)`, whose order of adding would depend on the number of events."""
     total = np.empty((1, table.shape[1]))
-    affine(np.ones((1, len(table))), np.zeros(1), np.require(table, float, "CW"), total)
+    affine(np.ones((1, len(table))), np.zeros(1), _doubles(table), total)
     return total.ravel()
 
 
@@ -48,7 +52,7 @@ class Gaussians(Predictor):
     constant: Array  # (Gaussians,) float64
 
     def predict(self, x: Array) -> Array:
-        x = np.require(x, float, "CW")
+        x = _doubles(x)
         result = np.empty((len(self.whiten), x.shape[1]))
         for total, whiten, constant in zip(result, self.whiten, self.constant, strict=True):
             pulls = whiten.predict(x)

@@ -32,7 +32,7 @@ class QuantileMap(Predictor):
             x = np.clip(x, np.finfo(np.float32).min, np.finfo(np.float32).max)
         result = np.empty(x.shape)
         if len(x):
-            interpolate(np.require(x, np.float32, "CW"), *self._tables, result)
+            interpolate(np.require(x, np.float32, ["C", "W"]), *self._tables, result)
         return result
 
     def outputs(self, inputs: int) -> int:

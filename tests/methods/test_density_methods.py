@@ -13,7 +13,7 @@ from mvatool.errors import UserError
 from mvatool.events import Events
 from mvatool.methods.base import Context
 from mvatool.methods.densities.cloud import tree_order
-from mvatool.methods.densities.tuning import descend
+from mvatool.methods.tuning import descend
 from tests.methods.plain import blobs
 from tests.toys import fit, signed_auc
 
@@ -29,6 +29,7 @@ TMVA = {
     "higgsml": {"likelihood": 0.8683, "pders": 0.8328, "knn": 0.8841, "svm": 0.8877},
     "diboson": {"likelihood": 0.5954, "pders": 0.6221, "svm": 0.4091},
 }
+HMATRIX = dict(zip(TMVA, (0.9078, 0.8189, 0.8909, 0.7078, 0.8782, 0.6361), strict=True))
 
 
 def awkward_ring(count, seed):
@@ -77,9 +78,10 @@ def test_negative_weights_empty_a_region(kind, emptied):
 def test_the_defaults_are_as_good_as_tmvas(name, shared, tmp_path, monkeypatch):
     monkeypatch.chdir(shared / "jobs")
     job = yaml.safe_load((shared / "jobs" / f"{name}.yaml").read_text())
-    job |= {"methods": dict.fromkeys(ALL), "output": str(tmp_path)}
+    job |= {"methods": dict.fromkeys([*ALL, "qda"]), "output": str(tmp_path)}
     methods = mvatool.train(job, plots=False)["methods"]
     # Where TMVA has no figure, the bar is its naive Bayes.
+    assert methods["qda"]["auc_test"] > HMATRIX[name]
     for kind in ALL:
         assert methods[kind]["auc_test"] > TMVA[name].get(kind, TMVA[name]["likelihood"]) - 0.003
 
@@ -118,6 +120,24 @@ def test_what_has_no_density_is_refused_or_warned_of(kind):
 @pytest.mark.parametrize("start", [-3, 0, 5, 9, 20])
 def test_descent_finds_the_minimum_from_anywhere(start):
     assert descend(lambda rung: abs(rung - 4), range(10), start) == (4, 0)
+
+
+def test_descent_crosses_a_plateau_although_the_other_way_gains_a_little():
+    assert descend([10, 50, 50, 50, 50, 45, 40, 40].__getitem__, range(8), 4, 1) == (0, 10)
+
+
+@pytest.mark.parametrize("kind", ["knn", "pders", "kde", "cuts"])
+def test_a_handful_of_signal_events_is_enough(kind):
+    def sample(signal, background, seed):
+        label = np.repeat([0, 1], [signal, background])
+        x = np.random.default_rng(seed).normal(2.5 * (1 - label), 1, (2, len(label)))
+        return Events.of(x, label)
+
+    test = sample(500, 500, 9)
+    least = signed_auc(test.x.sum(axis=0), test.label) - (0.03 if kind == "cuts" else 0.02)
+    for seed in range(3):
+        score = fit(kind, sample(15, 15_000, seed)).predictor.predict(test.x)[0]
+        assert signed_auc(score, test.label) > least
 
 
 def test_a_trees_leaves_are_full_and_do_not_overlap():

@@ -10,13 +10,17 @@ import numpy as np
 from mvatool.events import BACKGROUND, SIGNAL, Array, Events, effective_count
 from mvatool.kernels.selections import sum_passing
 from mvatool.methods.thinning import thinned
+from mvatool.methods.transforms import mid_ranks
 from mvatool.methods.trees.grower import choose_edges
+from mvatool.statistics import weighted_quantiles
 from mvatool.threads import blocks, map_threads
 
 # The search holds a bit for each cut and event. It sees no more than fit into both of these.
 MOST_EVENTS, MOST_BITS = 200_000, 2_000_000_000
 # In the search, weights within this factor of each other count as their mean.
 WEIGHT_CLASS = 1.25
+# A class with fewer events than the first number is blurred into about the second.
+RARE, COPIES = 100, 2000
 SELECTIONS_PER_CALL = 4096
 
 
@@ -24,14 +28,19 @@ class CutSpace:
     def __init__(self, events: Events, bins: int, two_sided: bool, threads: int) -> None:
         variables, self.threads = len(events.table), threads
         events = thinned(events, min(MOST_EVENTS, MOST_BITS // (2 * variables * bins)))
+        self.effective = np.array(
+            [effective_count(events.weight[events.label == k]) for k in (SIGNAL, BACKGROUND)]
+        )
+        events = _with_rare_classes_blurred(events)
         self.variable = np.arange(variables).repeat(1 + two_sided)
         self.is_upper = np.arange(len(self.variable)) % 2 == 1
         # A missing value reaches no level. `reach` is the tightest level that an event passes.
         reach = np.zeros((len(self.variable), len(events)), np.uint8)
         self.bounds = np.zeros((len(self.variable), bins), np.float32)
         self.tightest = np.zeros(len(self.variable), np.int16)
+        even = _as_many_of_each_class(events)
         for k, values in enumerate(events.x):
-            edges, present = _readable_edges(values, bins), ~np.isnan(values)
+            edges, present = _readable_edges(values[even], bins), ~np.isnan(values)
             below = np.searchsorted(edges, values)
             for side in np.flatnonzero(self.variable == k):
                 if not two_sided:
@@ -42,7 +51,6 @@ class CutSpace:
                 self.tightest[side] = len(edges)
         owns = [events.label == label for label in (SIGNAL, BACKGROUND)]
         self.signal_reach, self.signal_weight = reach[:, owns[0]].T, events.weight[owns[0]]
-        self.effective = np.array([effective_count(events.weight[own]) for own in owns])
         self._classes = [_as_bits(reach[:, own], events.weight[own], bins) for own in owns]
 
     def efficiencies(self, selections: Array) -> Array:
@@ -66,6 +74,35 @@ class CutSpace:
             levels, bound = selections[..., side], high if self.is_upper[side] else low
             np.copyto(bound[..., variable], self.bounds[side, levels], where=levels > 0)
         return low, high
+
+
+def _with_rare_classes_blurred(events: Events) -> Events:
+    """Cuts would hug a handful of events, and lose the next ones. So each becomes many, spread
+    over the ranks nearby by the rule for a kernel's bandwidth."""
+    counts = np.bincount(events.label)
+    copies = np.where(counts < RARE, COPIES // counts, 1)[events.label]
+    if copies.max() == 1:
+        return events
+    original, rng = np.arange(len(events)).repeat(copies), np.random.default_rng(0)
+    x, label = events.x[:, original], events.label[original]
+    for values, blurred in zip(events.x, x, strict=True):
+        known, rank = ~np.isnan(values), np.full(len(events), np.nan)
+        rank[known] = mid_ranks(values[known], events.weight[known])
+        for rare in np.flatnonzero(counts < RARE):
+            own = (label == rare) & known[original]
+            if own.any():
+                ranks = rank[original[own]]
+                ranks += rng.normal(0, ranks.std() * counts[rare] ** -0.2, len(ranks))
+                blurred[own] = weighted_quantiles(
+                    values[known], events.weight[known], ranks.clip(0, 1)
+                )
+    return Events.of(x, label, (events.weight / copies)[original])
+
+
+def _as_many_of_each_class(events: Events) -> Array:
+    """Positions, repeated for the smaller class, so that there are bins wherever either lies."""
+    counts = np.bincount(events.label)
+    return np.arange(len(events)).repeat((counts.max() // counts)[events.label])
 
 
 def _readable_edges(values: Array, bins: int) -> Array:

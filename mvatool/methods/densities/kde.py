@@ -10,7 +10,6 @@ from mvatool.events import Array, Events, effective_count
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.densities.cloud import Cloud
 from mvatool.methods.densities.metric import MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, for_task, judged
 from mvatool.methods.densities.units import (
     ShortTails,
     check_has_density,
@@ -18,8 +17,9 @@ from mvatool.methods.densities.units import (
     spike_warnings,
 )
 from mvatool.methods.outputs import both_transformed, outputs_for
-from mvatool.methods.thinning import thinned
+from mvatool.methods.thinning import is_plenty, thinned
 from mvatool.methods.transforms import location_and_scale
+from mvatool.methods.tuning import JUDGING_EVENTS, descend, for_task, judged
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.kernel_sum import NARROWEST, WIDEST, Parzen
@@ -114,11 +114,13 @@ def _fit_kernels(
         bandwidth = _gaussian_rule(cloud, events) if isinstance(given, str) else given
         return Kernels(cloud, metric, log_jacobian, bandwidth)
 
-    adaptive, factor, estimate = _tuned(kernels_on(train), validation, options, context)
+    kernels = kernels_on(train)
+    adaptive, factor, estimate = _tuned(kernels, validation, options, context)
     held_out = outputs_for(for_task(estimate, context), validation, context.threads)
     events = train.joined(validation)
-    kernels = kernels_on(events)
-    estimate = (kernels.adapted(context.threads) if adaptive else kernels).estimate(factor)
+    if not is_plenty(train):
+        kernels = kernels_on(events)
+        estimate = (kernels.adapted(context.threads) if adaptive else kernels).estimate(factor)
     numbers = {"bandwidth": kernels.bandwidth * factor, "adaptive": adaptive}
     findings = Findings(numbers, kernels.cloud.notes(), spike_warnings(events, context))
     return Fit(for_task(estimate, context), findings, "smooth", held_out=held_out)
@@ -133,7 +135,7 @@ def _tuned(
     def trial(adaptive: bool) -> tuple[float, bool, float, Parzen]:
         own = kernels.adapted(context.threads) if adaptive else kernels
         factor, loss = descend(
-            lambda factor: judged(own.estimate(factor), judges, context),
+            lambda factor: judged(for_task(own.estimate(factor), context), judges, context),
             FACTORS.tolist() if optimised else [1.0],
             RULE,
         )

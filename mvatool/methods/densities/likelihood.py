@@ -12,9 +12,10 @@ from mvatool.errors import UserError
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method, Options
 from mvatool.methods.densities.smoothing import smooth_log_shares
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import is_plenty, thinned
 from mvatool.model.findings import Findings
 from mvatool.model.marginals import Marginals
-from mvatool.model.predictor import predict_in_blocks
 from mvatool.model.transforms import QuantileMap
 from mvatool.threads import map_threads
 
@@ -22,6 +23,8 @@ from mvatool.threads import map_threads
 PRIOR_EVENTS = 0.5
 FEWEST_IN_A_SPIKE = 10
 EDGE_BIN = 15
+# Even the most bins then hold a thousand events each, and more would change nothing.
+MOST_EVENTS = 1_000_000
 
 
 class LikelihoodOptions(Options):
@@ -44,9 +47,11 @@ class LikelihoodOptions(Options):
 
 
 def fit(train: Events, validation: Events, options: LikelihoodOptions, context: Context) -> Fit:
-    before = _marginals(train, options, context)[0]
-    held_out = predict_in_blocks(before, validation.x, context.threads)
-    marginals, information = _marginals(train.joined(validation), options, context)
+    marginals, information = _marginals(thinned(train, MOST_EVENTS), options, context)
+    held_out = outputs_for(marginals, validation, context.threads)
+    if not is_plenty(train):
+        events = thinned(train.joined(validation), MOST_EVENTS)
+        marginals, information = _marginals(events, options, context)
     return Fit(marginals, Findings(importance=information), "smooth", held_out=held_out)
 
 

@@ -32,6 +32,8 @@ WAVE_NUMBER, WAVE_PENALTY = 1.5, 100.0
 BUMP_RIDGE, PLANE_RIDGE = 1e-5, 1e-3
 # The least useful directions are dropped, as long as they add less than this to squared distances.
 NEGLIGIBLE = 0.005
+# Beyond this many, directions add more noise than knowledge, and every one costs time.
+MOST_COORDINATES = 32
 
 
 class MetricOptions(Options):
@@ -85,7 +87,8 @@ def _learn_stretch(events: Events, context: Context) -> Array:
         stretch = (axes * np.maximum(strength, 1e-12) ** (power / 2)).T
         stretch /= np.sqrt(np.trace(stretch @ covariance @ stretch.T))
     variance, axes = np.linalg.eigh(stretch @ covariance @ stretch.T)
-    return np.ascontiguousarray((axes.T @ stretch)[np.cumsum(variance) > NEGLIGIBLE][::-1])
+    kept = np.flatnonzero(np.cumsum(variance) > NEGLIGIBLE)[::-1][:MOST_COORDINATES]
+    return np.ascontiguousarray(axes.T[kept] @ stretch / np.sqrt(variance[kept].sum()))
 
 
 def _gradient_products(

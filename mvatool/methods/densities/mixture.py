@@ -12,10 +12,10 @@ from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.densities.em import Components, improve, seeded
 from mvatool.methods.densities.metric import Metric, MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import descend, for_task, judged
 from mvatool.methods.densities.units import check_has_density, linear_metric, spike_warnings
 from mvatool.methods.outputs import outputs_for
 from mvatool.methods.thinning import thinned, thinning_notes
+from mvatool.methods.tuning import descend, for_task, judged
 from mvatool.model.combinations import Chain, Stack
 from mvatool.model.findings import Findings
 from mvatool.model.mixture import Mixture

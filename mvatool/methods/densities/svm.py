@@ -11,9 +11,9 @@ from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method
 from mvatool.methods.densities.dual import Solution, solve_dual
 from mvatool.methods.densities.metric import MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, judged
 from mvatool.methods.outputs import outputs_for
 from mvatool.methods.thinning import thinned, thinning_notes
+from mvatool.methods.tuning import JUDGING_EVENTS, descend, judged
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.kernel_sum import HIGHEST_DEGREE, KernelSum
@@ -23,6 +23,8 @@ from mvatool.model.predictor import Predictor
 from mvatool.statistics import mean_and_covariance
 
 COSTS, FIRST_COST = 4.0 ** np.arange(-5, 5), 5
+# Each higher cost slows the solver, and must save this much of the validation events' loss.
+PRICE_OF_A_STEP = 1.0
 # As multiples of the events' root-mean-square distance from their mean.
 WIDTHS, FIRST_WIDTH = 1.6 ** np.arange(-8, 5), 8
 TUNING_EVENTS = 2500
@@ -134,7 +136,8 @@ def _tuned(train: Events, validation: Events, options: SvmOptions, context: Cont
         return judged(machine.fit(few, context)[0], judges, context)
 
     def loss(cost: float, width: float) -> float:
-        return loss_of_machine(Machine(metric, degree, cost, width, TUNING_TOLERANCE))
+        machine = Machine(metric, degree, cost, width, TUNING_TOLERANCE)
+        return loss_of_machine(machine) + PRICE_OF_A_STEP * int(sum(COSTS[FIRST_COST:] < cost))
 
     cost, width = costs[min(FIRST_COST, len(costs) - 1)], widths[min(FIRST_WIDTH, len(widths) - 1)]
     for _ in range(2 if len(costs) * len(widths) > 1 else 0):

@@ -10,9 +10,9 @@ from mvatool.events import Events
 from mvatool.methods.base import Context, Fit
 from mvatool.methods.densities.cloud import Cloud
 from mvatool.methods.densities.metric import MetricOptions, fit_metric
-from mvatool.methods.densities.tuning import JUDGING_EVENTS, descend, for_task, judged
 from mvatool.methods.outputs import outputs_for
-from mvatool.methods.thinning import thinned
+from mvatool.methods.thinning import is_plenty, thinned
+from mvatool.methods.tuning import JUDGING_EVENTS, descend, for_task, judged
 from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.model.linear import Affine
@@ -20,13 +20,15 @@ from mvatool.model.neighbours import Neighbours
 from mvatool.model.points import LARGEST_COORDINATE
 from mvatool.model.predictor import Predictor
 
-MOST_POINTS = 50_000
+# A rare class needs large volumes, which fewer points describe as well and much faster.
+FEWEST_POINTS, POINTS_PER_EVENT, MOST_POINTS = 5000, 100, 50_000
 # Just short of 1, so that the events at the very edge of the volume still count.
 TAPER = 0.99
 # Every class starts with this many average events, so that an empty volume gives D = 1/2. In
 # regression they only give an empty volume the overall mean.
 PRIOR_EVENTS, REGRESSION_PRIOR_EVENTS = 0.5, 1e-9
-STEPS = 1.5 ** np.arange(21)
+FEWEST_AT_THE_START = 10
+COUNTS, WIDTHS = 1.5 ** np.arange(25), 1.5 ** np.arange(-10, 11)
 
 
 class VotingOptions(MetricOptions):
@@ -39,7 +41,8 @@ class VotingOptions(MetricOptions):
         None,
         ge=100,
         description="With more training events, neighbouring ones are merged into this many "
-        f"points. Default: {MOST_POINTS:,}, or no limit if the volume's size is given.",
+        f"points. Default: {MOST_POINTS:,}, fewer if a class is very rare, and no limit if the "
+        "volume's size is given.",
     )
 
 
@@ -55,7 +58,10 @@ def fit_votes(
     train: Events, validation: Events, options: VotingOptions, context: Context, volume: Volume
 ) -> Fit:
     metric = fit_metric(options.metric, train, context)
-    most = options.max_events or (None if volume.size else MOST_POINTS)
+    # What counts is the rarest class: a volume that seldom holds any of it tells nothing.
+    balanced = int(np.bincount(train.label).min()) * context.classes
+    enough = min(max(POINTS_PER_EVENT * balanced, FEWEST_POINTS), MOST_POINTS)
+    most = options.max_events or (None if volume.size else enough)
     # Sums are kept in float32, so targets are stored as offsets from their mean.
     centre = np.average(train.target, axis=1, weights=train.weight)
     regression = context.task == "regression"
@@ -72,29 +78,33 @@ def fit_votes(
 
     def sized(votes: Neighbours, size: float) -> Predictor:
         votes = replace(votes, k=int(size)) if volume.adaptive else replace(votes, radius=size / 2)
-        return Chain.of(votes, Affine(np.eye(len(centre)), centre)) if regression else votes
+        if regression:
+            return Chain.of(votes, Affine(np.eye(len(centre)), centre))
+        return for_task(votes, context)
 
     (votes, cloud), size = stored(train), volume.size
     if size is None:
         judges = thinned(validation, JUDGING_EVENTS)
         size, _ = descend(
             lambda size: judged(sized(votes, size), judges, context),
-            *_ladder(cloud, volume),
+            *_ladder(cloud, balanced, volume),
         )
-    before = for_task(sized(votes, size), context)
-    held_out = outputs_for(before, validation, context.threads)
-    votes, cloud = stored(train.joined(validation))
-    numbers = {volume.name: size, "coordinates": len(cloud.points)}
-    predictor = for_task(sized(votes, size), context)
-    return Fit(predictor, Findings(numbers, cloud.notes()), "smooth", held_out=held_out)
+    held_out = outputs_for(sized(votes, size), validation, context.threads)
+    # Whoever gives the size, and sets no limit, expects every event to vote.
+    if not (most and is_plenty(train)):
+        votes, cloud = stored(train.joined(validation))
+    findings = Findings({volume.name: size, "coordinates": len(cloud.points)}, cloud.notes())
+    return Fit(sized(votes, size), findings, "smooth", held_out=held_out)
 
 
-def _ladder(cloud: Cloud, volume: Volume) -> tuple[list[float], int]:
-    """The sizes worth trying, and the one to start from, which holds about sqrt(N) events."""
+def _ladder(cloud: Cloud, balanced: int, volume: Volume) -> tuple[list[float], int]:
+    """The sizes worth trying, and the one that holds about the root of `balanced` events."""
     if not volume.adaptive:
         spread = cloud.points.std(axis=1, dtype=float).max()
-        start = 3 * spread * cloud.count.sum() ** (-0.5 / len(cloud.points))
-        middle = len(STEPS) // 2
-        return np.minimum(start * STEPS / STEPS[middle], LARGEST_COORDINATE).tolist(), middle
-    sizes = np.unique(np.minimum(STEPS * cloud.per_cell, cloud.count.sum() / 2).round().clip(1))
-    return sizes.astype(int).tolist(), int(np.searchsorted(sizes, np.sqrt(cloud.count.sum())))
+        start = 3 * spread * balanced ** (-0.5 / len(cloud.points))
+        return np.minimum(start * WIDTHS, LARGEST_COORDINATE).tolist(), len(WIDTHS) // 2
+    total = cloud.count.sum()
+    sizes = np.unique(np.minimum(COUNTS * cloud.per_cell, total / 2).round().clip(1))
+    sizes = sizes[sizes >= min(2 * total // balanced, sizes[-1])]
+    start = max(np.sqrt(balanced), FEWEST_AT_THE_START) * total / balanced
+    return sizes.astype(int).tolist(), int(np.searchsorted(sizes, start))

@@ -42,7 +42,12 @@ def target_spread(events: Events) -> Array:
 
 
 def fit_blend(
-    outputs: Array, events: Events, context: Context, least: float = 0.0, prior: float = 0.0
+    outputs: Array,
+    events: Events,
+    context: Context,
+    least: float = 0.0,
+    prior: float = 0.0,
+    tolerance: float = 1e-14,
 ) -> tuple[Array, Array, float]:
     """Factors and offsets that make `factors @ outputs + offsets` best, and the loss there.
 
@@ -64,7 +69,7 @@ def fit_blend(
         return value + penalty, np.append(by_factor, slope.sum(axis=1) * unit)
 
     bounds = [(least, None)] * members + [(None, None)] * width
-    precise = {"ftol": 1e-14, "gtol": 1e-9}
+    precise = {"ftol": tolerance, "gtol": 1e-9}
     best = minimize(
         loss, np.append(even, np.zeros(width)), jac=True, bounds=bounds, options=precise
     )
