@@ -12,6 +12,7 @@ from mvatool.model.model import Model
 MARKS_PER_FILE = 24
 FEWEST_MARKS = 8
 SEARCHED_ROWS = 5000
+LARGEST = np.finfo(np.float32).max
 # If a tenth of the events are split anew, about eight of these change sides.
 SPREAD_MARKS = 256
 
@@ -59,5 +60,6 @@ def _row_hashes(x: Array) -> Array:
     total = np.zeros(x.shape[1], np.uint64)
     for values, factor in zip(x, scramble(np.arange(len(x))), strict=True):
         # Every NaN counts as one value, whatever its bits.
-        total += np.nan_to_num(values.astype(np.float32), nan=np.inf).view(np.uint32) * factor
+        finite = np.minimum(np.maximum(values.astype(np.float32), -LARGEST), LARGEST)
+        total += np.fmin(finite, np.float32(np.inf)).view(np.uint32) * factor
     return scramble(total)
