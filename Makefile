@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # A conda environment with ROOT, which only the full tests and the benchmarks need.
 export MVATOOL_ROOT ?= $(abspath $(VENV))-root
 OLDEST := $(VENV)-oldest
-FUZZED := job_text job_keys option_string weight_file imported_model
+FUZZED := expression job_text job_keys option_string weight_file imported_model
 
 .PHONY: demo test test-oldest fuzz lint docs bench clean
 

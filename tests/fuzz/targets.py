@@ -21,6 +21,7 @@ from mvatool.job.editor import schema_text
 from mvatool.job.loading import load_job
 from mvatool.workflows.inspecting import describe
 from mvatool.workflows.load import load
+from tests.fuzz.expressions import expression
 from tests.interop import handmade
 from tests.job.texts import JOB, SHORT_FORMS
 from tests.model.archives import FILES, contents, places, written
@@ -126,7 +127,7 @@ def imported_model(pick, folder):
 
 TARGETS = {
     target.__name__: target
-    for target in (job_text, job_keys, option_string, weight_file, imported_model)
+    for target in (expression, job_text, job_keys, option_string, weight_file, imported_model)
 }
 
 
