@@ -145,7 +145,7 @@ class Scope:
             sound = np.isfinite(table).all(axis=1)
             if sentinels.count(None) < len(sentinels):
                 sound &= (table != np.array(sentinels, np.float32)[:, None]).all(axis=1)
-        for k in (~sound).nonzero()[0].tolist():
+        for k in np.flatnonzero(~sound).tolist():
             self.gappy.add(variables[k].expr)
             row, branch, sentinel = table[k], branches[k], sentinels[k]
             if branch is not None and self.definitions.propagate_missing:

@@ -95,7 +95,8 @@ def _is_worth_compressing(values: Any) -> bool:
     numbers = numbers_in(values[:TRIAL_ROWS])
     if numbers is None or numbers.dtype.kind != "f":
         return True
-    return len(deflate.zlib_compress(numbers.tobytes(), 1)) < 0.75 * numbers.nbytes
+    data = numbers.tobytes()
+    return len(deflate.zlib_compress(data, 1)) < 0.75 * len(data)
 
 
 def _storable(values: Any) -> Any:
