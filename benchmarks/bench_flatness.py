@@ -1,11 +1,13 @@
 """Flat efficiency
 
-Boosted trees on the uBoost paper's Dalitz sample, with the signal efficiency kept uniform in two
-masses. The spread is the RMS of that efficiency, at 50% overall, over a 5 x 5 grid of quantiles.
-hep_ml grows 150 trees of depth 4 with its binned flatness loss at coefficient 10. One thread.
+Boosted trees and a network on the uBoost paper's Dalitz sample, with the signal efficiency kept
+uniform in two masses. The spread is the RMS of that efficiency, at 50% overall, over a 5 x 5 grid
+of quantiles. hep_ml grows 150 trees of depth 4 with its binned flatness loss at coefficient 10. One
+thread.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import uproot
@@ -58,8 +60,12 @@ def run(folder):
         their_time, theirs = seconds(hep_ml, repeats=2)
     their_auc, their_spread = quality(theirs.decision_function(frame(test)), test)
     flat = {"in": MASSES, "class": "signal"}
-    for work, options in (("150 trees of depth 4", {"trees": 150, "depth": 4}), ("defaults", {})):
-        time, ours = seconds(lambda options=options: fit("bdt", train, flat=flat, **options))
+    for kind, work, options in (
+        ("bdt", "150 trees of depth 4", {"trees": 150, "depth": 4}),
+        ("bdt", "defaults", {}),
+        ("mlp", "defaults", {}),
+    ):
+        time, ours = seconds(partial(fit, kind, train, flat=flat, **options))
         auc, spread = quality(ours.predictor.predict(test.x)[0], test)
         check = f"AUC {auc:.4f} and {their_auc:.4f}, spread {spread:.3f} and {their_spread:.3f}"
-        yield Row(f"Flat bdt on 50,000 events, {work}", time, "hep_ml", their_time, 10, check)
+        yield Row(f"Flat {kind} on 50,000 events, {work}", time, "hep_ml", their_time, 10, check)

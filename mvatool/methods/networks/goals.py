@@ -13,14 +13,15 @@ from mvatool.methods.flatness import Flat, Flatness
 from mvatool.methods.networks.objective import Architecture, Objective
 from mvatool.methods.trees.residuals import HUBER_THRESHOLD, TargetUnits
 from mvatool.model.linear import Affine
+from mvatool.model.network import Network
 from mvatool.model.predictor import Predictor
 from mvatool.model.transforms import QuantileMap
 from mvatool.statistics import weighted_quantiles
-from mvatool.threads import blocks
 
 RESIDUAL_SAMPLE = 4000
-# The flatness penalty is found within groups of this many events, anew after this many steps.
-FLAT_GROUP, FLAT_STEPS = 20_000, 8
+# The flatness penalty is found within groups of this many events. Its push is renewed after so
+# many steps, from this range, that it has changed by about this much.
+FLAT_GROUP, FLAT_STEPS, FLAT_CHANGE = 20_000, (4, 32), 0.2
 
 
 class Classes:
@@ -129,28 +130,47 @@ class FlatObjective(Objective):
         super().__init__(architecture, x, (events.label == SIGNAL)[None], events.weight, "logistic")
         count = -(-len(events) // FLAT_GROUP)
         self.groups = [Flatness(flat, events.take(slice(k, None, count))) for k in range(count)]
+        self.steps = float(FLAT_STEPS[0])  # for which a push is kept
 
-    def _log_odds(self, parameters: Array, group: int) -> tuple[Array, Array]:
-        """The group's events that take part, and log-odds that are right for those."""
-        members = np.arange(group, len(self), len(self.groups))
-        rows, log_odds = self.groups[group].rows, np.zeros(len(members), np.float32)
-        x = self.x.take(members[rows], axis=1)
-        log_odds[rows] = self.architecture.network(parameters).predict(x)[0]
-        return members[rows], log_odds
+    def _log_odds(self, network: Network, group: int) -> Array:
+        """Right for those of the group's events that take part."""
+        rows = self.groups[group].rows
+        log_odds = np.zeros(len(range(group, len(self), len(self.groups))), np.float32)
+        log_odds[rows] = network.predict(self.x.take(self._events(group), axis=1))[0]
+        return log_odds
+
+    def _events(self, group: int) -> Array:
+        events: Array = group + len(self.groups) * self.groups[group].rows
+        return events
+
+    def _renew_push(self, parameters: Array, group: int) -> float:
+        """Returns by how much it has changed."""
+        log_odds = self._log_odds(self.architecture.network(parameters), group)
+        events = self._events(group)
+        weight, push = self.weight[events], self.problem.truth[:, PUSH]
+        renewed = self.groups[group].gradient(log_odds) / weight
+        change, push[events] = renewed - push[events], renewed
+        return float(np.sqrt(change**2 @ weight / (weight.sum() + 1e-300)))
 
     def follow(self, parameters: Array, order: Array, batch: int) -> Iterator[Array]:
-        count = len(self.groups)
-        order = order[np.argsort(order % count, kind="stable")]
-        for piece in blocks(len(order), FLAT_STEPS * batch):
-            for group in np.unique(order[piece] % count):
-                events, log_odds = self._log_odds(parameters, group)
-                push = self.groups[group].gradient(log_odds) / self.weight[events]
-                self.problem.truth[events, PUSH] = push
-            yield order[piece]
+        """Group by group. A stale push overshoots, so it is kept only while it changes little."""
+        groups = (order % len(self.groups)).astype(np.uint16)
+        ends = np.cumsum(np.bincount(groups))
+        for group, own in enumerate(np.split(order[np.argsort(groups, kind="stable")], ends[:-1])):
+            start = 0
+            while start < len(own):
+                change = self._renew_push(parameters, group)
+                if start or len(self.groups) == 1:  # Otherwise the last push is an epoch old.
+                    factor = np.clip(FLAT_CHANGE / (change + 1e-9), 0.5, 1.25)
+                    self.steps = np.clip(self.steps * factor, *FLAT_STEPS)
+                end = start + round(self.steps) * batch
+                yield own[start:end]
+                start = end
 
     def watched(self, parameters: Array, threads: int) -> float:
+        network = self.architecture.network(parameters)
         penalty = sum(
-            flatness.penalty(self._log_odds(parameters, group)[1])
+            flatness.penalty(self._log_odds(network, group))
             for group, flatness in enumerate(self.groups)
         )
         return super().watched(parameters, threads) + penalty / self.total_weight
