@@ -6,6 +6,8 @@ ready tensors, with fused Adam. Scoring is the same network on a million events 
 ONNX Runtime gets in the chunks that suit it best.
 """
 
+from functools import partial
+
 import numpy as np
 import onnxruntime
 import torch
@@ -13,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Row, seconds, synthetic
+from benchmarks.harness import Row, seconds, synthetic, two_thread_row
 from mvatool.events import SIGNAL, Events
 from mvatool.methods.base import Context
 from mvatool.methods.networks import mlp
@@ -96,12 +98,13 @@ def rows_for(width, target, train, validation, test):
         torch.set_num_threads(threads)
         ours, fit = seconds(lambda n=threads: train_ours(train, validation, width, n), 2)
         theirs, network = seconds(lambda: train_torch(x, truth, width), 1)
-        runs[threads] = ours, fit.predictor.predict(test.x)[0]
-        scores = runs[threads][1], network(test_x).detach().numpy()
+        runs[threads] = fit.predictor.predict(test.x)[0]
+        scores = runs[threads], network(test_x).detach().numpy()
         check = "AUC {:.4f} and {:.4f}".format(*(roc_auc_score(is_signal, s) for s in scores))
         yield Row(f"Train {name}, {threads} thread(s)", ours, "PyTorch", theirs, target, check)
-    check = "same bits" if np.array_equal(runs[1][1], runs[2][1]) else "THE SCORES DIFFER"
-    yield Row(f"Train {name}, 2 threads", runs[2][0], "1 thread", runs[1][0], 1.7, check)
+    check = "same bits" if np.array_equal(runs[1], runs[2]) else "THE SCORES DIFFER"
+    one, two = (partial(train_ours, train, validation, width, threads) for threads in (1, 2))
+    yield two_thread_row(f"Train {name}", one, two, check)
     for threads in (1, 2):
         yield scoring_row(name, fit.predictor, threads)
 

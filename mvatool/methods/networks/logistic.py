@@ -9,9 +9,9 @@ from mvatool.methods.gaussian import class_moments
 from mvatool.methods.networks.descent import Plan, minimise
 from mvatool.methods.networks.goals import Classes
 from mvatool.methods.networks.objective import Architecture
+from mvatool.methods.outputs import outputs_for
 from mvatool.model.findings import Findings
 from mvatool.model.linear import Affine
-from mvatool.model.predictor import predict_in_blocks
 
 MOST_ITERATIONS = 500
 
@@ -30,7 +30,7 @@ class LogisticOptions(Options):
 def fit(train: Events, validation: Events, options: LogisticOptions, context: Context) -> Fit:
     # On whitened variables the fit converges in a few steps, whatever their units.
     moments, goal = class_moments(train, context.classes), Classes(context)
-    x = predict_in_blocks(moments.whiten, train.x, context.threads)
+    x = outputs_for(moments.whiten, train, context.threads, np.float32)
     architecture = Architecture((len(x), goal.outputs))
     plan = Plan("lbfgs", MOST_ITERATIONS, weight_decay=options.weight_decay)
     best = minimise(goal.objective(architecture, train, x), [], plan, context).best

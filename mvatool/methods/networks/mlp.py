@@ -155,6 +155,8 @@ def plan_for(options: MlpOptions, effective: float, task: Task) -> Plan:
         batch = int(2 ** np.clip(np.round(np.log2(effective) / 2), 4, 9))
     epochs = options.epochs or (1000 if whole else int(np.clip(25_000 / effective**0.5, 20, 300)))
     patience = 50 if whole else int(np.clip(1000 / effective**0.5, 4, 30))
+    if options.flat:  # The penalty makes the validation loss noisy.
+        patience *= 2
     rate = np.clip(0.01 * (1e4 / effective) ** 0.25, 0.003, 0.01)
     if not adam:
         rate = min(0.5, 0.02 * (batch or np.inf) ** 0.5)

@@ -24,8 +24,9 @@ from mvatool.model.network import Activation, Network
 from mvatool.threads import blocks, map_threads
 
 MOST_PARAMETERS = 20_000_000
-# Threads share the events in pieces, each of which has a gradient of its own.
-SMALLEST_PIECE, MOST_PIECES = 1280, 32
+# Threads share the events in pieces, each with a gradient of its own. A piece is worth a thread from
+# this many events times parameters, where an event alone costs as much as a thousand parameters.
+WORK_PER_PIECE, MOST_PIECES = 80_000_000, 32
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,8 @@ class Objective:
         def one_pass(piece: slice) -> tuple[Array, Array]:
             return Pass(self, piece).run(parameters, action)
 
-        pieces = blocks(len(self), max(SMALLEST_PIECE, -(-len(self) // MOST_PIECES)))
+        count = min(MOST_PIECES, 1 + len(self) * (len(parameters) + 1000) // WORK_PER_PIECE)
+        pieces = blocks(len(self), -(-len(self) // count))
         passes = map_threads(one_pass, pieces, threads)
         losses, gradients = zip(*passes, strict=True)
         return np.sum(losses, axis=0), np.sum(gradients, axis=0, dtype=float)

@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 from mvatool.errors import UserError
 from mvatool.events import Array, Events
 from mvatool.methods.base import Options
+from mvatool.methods.outputs import outputs_for
+from mvatool.methods.thinning import thinned
 from mvatool.methods.transforms import (
     QUANTILE_SAMPLE,
     cumulative_knots,
@@ -15,7 +17,7 @@ from mvatool.methods.transforms import (
     normal_quantile,
 )
 from mvatool.model.combinations import Stack
-from mvatool.model.predictor import Predictor, predict_in_blocks
+from mvatool.model.predictor import Predictor
 from mvatool.model.transforms import QuantileMap
 from mvatool.settings import BadKeyError
 from mvatool.threads import map_threads
@@ -55,15 +57,15 @@ def prepare(
 
     With `twice`, the network gets both forms of each variable instead of their blend.
     """
-    if not np.ptp(train.x, axis=1).any():
+    if not any(np.ptp(train.column(k)) for k in range(len(train.table))):
         raise UserError("every variable is constant")
     if options.prepare == "none":
         return (), train.x, validation.x
-    some = train.take(slice(None, None, -(-len(train) // QUANTILE_SAMPLE)))
+    some = thinned(train, QUANTILE_SAMPLE)
     maps = tuple(_map(some, share, threads) for share in ((0, 1) if twice else (QUANTILE_SHARE,)))
     step = Stack(maps) if twice else maps[0]
-    x, held_x = (predict_in_blocks(step, part.x, threads) for part in (train, validation))
-    return (step,), x.astype(np.float32), held_x.astype(np.float32)
+    x, held_x = (outputs_for(step, part, threads, np.float32) for part in (train, validation))
+    return (step,), x, held_x
 
 
 def _map(events: Events, share: float, threads: int) -> QuantileMap:
