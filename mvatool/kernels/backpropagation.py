@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, intp, uint32, uint64
+from numba import float32, uint32, uint64
 
 from mvatool.events import Array
 from mvatool.kernels.intrinsics import prefetch
@@ -28,6 +28,7 @@ class Workspace(NamedTuple):
     rank: int
     losses: Array  # (outputs,) float64, summed over the events
     signals: Signals
+    derivatives: Array  # `signals.outputs` as one row, where `judge` leaves the loss's derivatives
     truth: Array  # (TARGETS + outputs, BLOCK)
     errors: Array  # [k] the loss's derivatives by the sums that feed layer k. Row 0 stays zero.
     transposed: Array  # [k] a hidden layer's weights as (units, inputs)
@@ -38,7 +39,8 @@ class Workspace(NamedTuple):
         largest = (layers["input_width"] * layers["width"])[1:-1].max(initial=0)
         shapes = (TARGETS + outputs, BLOCK), signals.values.shape, (len(layers) - 1, largest)
         tables = (aligned_zeros(shape, np.float32) for shape in shapes)
-        return cls(rank, aligned_zeros((outputs,), np.float64), signals, *tables)
+        losses = aligned_zeros((outputs,), np.float64)
+        return cls(rank, losses, signals, signals.outputs.ravel(), *tables)
 
 
 class Descent(NamedTuple):
@@ -78,7 +80,7 @@ def draw_by_weight(weight: Array, scale: float, seed: int, order: Array) -> int:
 
     Returns how many were drawn, which only rounding can make fewer than `scale` asks for.
     """
-    drawn, due = 0, -mix(seed) / 2**32
+    drawn, due = 0, mix(seed) / -(2**32)
     for event in range(len(weight)):
         due += scale * weight[event]
         while drawn < due and drawn < len(order):  # Fisher and Yates's shuffle, inside out
@@ -118,23 +120,19 @@ def _drop_out(values: Array, slopes: Array, count: int, dropout: float, seed: in
 def _through_outputs(
     layers: Array, parameters: Array, work: Workspace, events: int, gradient: Array
 ) -> None:
-    """Add the last layer's gradient and find the errors before it, from `signals.outputs`."""
-    last, derivatives, zero, one = len(layers) - 1, work.signals.outputs[0], intp(0), intp(1)
-    layer, no, block = layers[last], events < 0, intp(BLOCK)
-    units, inputs, width, total = (
-        layer.units,
-        layer.inputs,
-        layer.input_width,
-        gradient[layer.weights :],
-    )
-    by_events = Product(units, events, inputs, width, width, block, one, no, no)
+    """Add the last layer's gradient and find the errors before it."""
+    last, derivatives = len(layers) - 1, work.derivatives
+    layer = layers[last]
+    units, inputs, width = layer.units, layer.inputs, layer.input_width
+    total = gradient[layer.weights :]
+    by_events = Product(units, events, inputs, width, width, BLOCK, 1, rectify=False, sparse=False)
     multiply(total, total, derivatives, work.signals.values[last], by_events)
     for unit in range(units):
         gradient[layer.biases + unit] += _sum(work.signals.outputs[unit], events)
         for padding in range(inputs, width):
             total[unit * width + padding] = 0
     if last:
-        by_units = Product(events, units, inputs, width, zero, one, block, no, no)
+        by_units = Product(events, units, inputs, width, 0, 1, BLOCK, rectify=False, sparse=False)
         weights = parameters[layer.weights :]
         multiply(work.errors[last], work.errors[0], derivatives, weights, by_units)
 
@@ -142,9 +140,8 @@ def _through_outputs(
 @inner(allocates=False, inline="always")
 def _through_hidden(layer: Any, k: int, work: Workspace, events: int, gradient: Array) -> None:
     """The same for a hidden layer, from the errors of its outputs."""
-    errors, slopes, zero, one = work.errors[k + 1], work.signals.slopes[k + 1], intp(0), intp(1)
+    errors, slopes = work.errors[k + 1], work.signals.slopes[k + 1]
     inputs, units, below, width = layer.inputs, layer.units, layer.input_width, layer.width
-    no = events < 0
     for j in range(0, units, LANES):
         bias = load(gradient, layer.biases + j, LANES)
         for i in range(events):
@@ -153,11 +150,11 @@ def _through_hidden(layer: Any, k: int, work: Workspace, events: int, gradient: 
             bias += error
         store(gradient, layer.biases + j, bias)
     total = gradient[layer.weights :]
-    by_events = Product(inputs, events, units, width, width, one, below, no, no)
+    by_events = Product(inputs, events, units, width, width, 1, below, rectify=False, sparse=False)
     multiply(total, total, work.signals.values[k], errors, by_events)
     if k:
         sparse = layer.activation == RELU
-        by_units = Product(events, units, inputs, below, zero, width, one, no, sparse)
+        by_units = Product(events, units, inputs, below, 0, width, 1, rectify=False, sparse=sparse)
         multiply(work.errors[k], work.errors[0], errors, work.transposed[k], by_units)
 
 

@@ -29,10 +29,6 @@ def element_address(
     return builder.gep(array.data, [position])
 
 
-def as_vector(builder: Any, address: Any, lanes: int) -> Any:
-    return builder.bitcast(address, ir.VectorType(address.type.pointee, lanes).as_pointer())
-
-
 @intrinsic
 def count_bits(typing_context: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:

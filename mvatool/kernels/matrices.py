@@ -84,8 +84,12 @@ def _tiles(lanes: int) -> Kernel:
             if product.rectify:
                 t0, t1, t2 = _rectified(t0), _rectified(t1), _rectified(t2)
                 t3, t4, t5 = _rectified(t3), _rectified(t4), _rectified(t5)
-            finish(i, t0), finish(i + 1, t1), finish(i + 2, t2)
-            finish(i + 3, t3), finish(i + 4, t4), finish(i + 5, t5)
+            finish(i, t0)
+            finish(i + 1, t1)
+            finish(i + 2, t2)
+            finish(i + 3, t3)
+            finish(i + 4, t4)
+            finish(i + 5, t5)
 
     compiled: Kernel = inner(tiles, allocates=False)
     return compiled

@@ -15,10 +15,10 @@ from mvatool.kernels.jit import inner, kernel
 from mvatool.kernels.leaves import (
     LEAF,
     at_most,
-    lowest_bit,
     squared_box_distances,
     squared_distances,
 )
+from mvatool.kernels.vectors import lowest_bit
 
 TOGETHER = 16
 # Boxes and points are measured by different code, so leave room for its rounding.

@@ -8,7 +8,7 @@ whole vectors. The output layer, which is narrow, has them as (units, inputs) an
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, intp, uint64
+from numba import float32, uint64
 
 from mvatool.events import Array
 from mvatool.kernels.intrinsics import prefetch
@@ -20,6 +20,7 @@ ACTIVATIONS = ("linear", "sigmoid", "tanh", "relu", "silu")
 LINEAR, SIGMOID, TANH, RELU, SILU = range(len(ACTIVATIONS))
 
 BLOCK = 64
+# Activations take several registers at a time, since each step of a tanh waits for the last.
 TOGETHER = 32
 # Inputs are held within this, so that no sum overflows.
 LARGEST_INPUT = 1e15
@@ -91,7 +92,6 @@ def _held_within(x: Any, limit: float) -> Any:
 
 @inner(allocates=False)
 def _activate(activation: int, values: Array, slopes: Array, count: int) -> None:
-    # Several registers at a time, since each step of a tanh waits for the one before.
     one = full(float32(1), TOGETHER)
     for i in range(0, count, TOGETHER):
         z = load(values, i, TOGETHER)
@@ -115,10 +115,10 @@ def hidden_layer(
 ) -> None:
     """From `signals.values[k]` to the next. In scoring, the first are stored by variable."""
     layer, result = layers[k], signals.values[k + 1]
-    steps = (layer.input_width, intp(1)) if learning or k else (intp(1), intp(BLOCK))
+    steps = (layer.input_width, 1) if learning or k else (1, BLOCK)
     rectify, sparse = layer.activation == RELU, k > 0 and layers[k - 1].activation == RELU
     product = Product(
-        events, layer.inputs, layer.units, layer.width, intp(0), steps[0], steps[1], rectify, sparse
+        events, layer.inputs, layer.units, layer.width, 0, steps[0], steps[1], rectify, sparse
     )
     biases, weights = parameters[layer.biases :], parameters[layer.weights :]
     multiply(result, biases, signals.values[k], weights, product)

@@ -1,8 +1,9 @@
 """Short vectors as values, for the loops that the compiler would not vectorise well by itself.
 
 They are LLVM's portable vectors: right on any CPU, and kept in registers where it has them. They
-take `+ - * / & >> < <= > ==` lane by lane, with a vector or a number on the right. A position
-counts the elements of a contiguous array, whatever its shape; a number of lanes is a constant.
+take `+ - * < <= > ==` lane by lane, with a vector or a number on the right; floats also take `/`,
+and integers `&` and `>>`, which shifts zeros in. A position counts the elements of a contiguous
+array, whatever its shape, and a number of lanes must be a constant.
 """
 
 import math
@@ -51,7 +52,7 @@ def flat_table(x: Array) -> tuple[Array, int]:
     """A float32 table as one array, and the distance between its rows; a slice is not copied."""
     in_rows = x.size and x.strides[0] > x.strides[1] == 4
     if x.flags.c_contiguous or not (x.dtype == np.float32 and in_rows and x.flags.behaved):
-        return np.require(x, np.float32, "CW").ravel(), x.shape[1]
+        return np.require(x, np.float32, ["C", "W"]).ravel(), x.shape[1]
     stride = x.strides[0] // 4
     return as_strided(x, [(len(x) - 1) * stride + x.shape[1]], [4]), stride
 

@@ -46,7 +46,7 @@ def _combed(weight: Array, most: int) -> Array:
     light, teeth = weight, most
     # Allow for rounding, or events of equal weight could use up all the teeth.
     while (heavy := light > 1.001 * light.sum() / teeth).any():
-        light, teeth = np.where(heavy, 0, light), teeth - np.count_nonzero(heavy)
+        light, teeth = np.where(heavy, 0, light), teeth - int(heavy.sum())
     total = np.cumsum(light)
     slip = np.random.default_rng(0).random(teeth // TEETH_IN_STEP + 1).repeat(TEETH_IN_STEP)
     spacing = total[-1] / teeth

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from mvatool.events import Array
 from mvatool.kernels.binning import BLOCK, MAX_EDGES, edge_tables
 from mvatool.kernels.forest import MAX_PASSES, TREES_PER_GROUP, Plan, add_forest, scratch_for
+from mvatool.kernels.vectors import flat_table
 from mvatool.model.predictor import Predictor, require, require_array
 
 
@@ -56,7 +56,7 @@ class Forest(Predictor):
     def predict(self, x: Array) -> Array:
         sums = self.base[:, None].repeat(x.shape[1], axis=1)
         scratch = scratch_for(len(self._plan.variable), threading.get_ident())
-        add_forest(self._plan, scratch, *_flat(x), sums)
+        add_forest(self._plan, scratch, *flat_table(x), sums)
         return sums
 
     def outputs(self, inputs: int) -> int:
@@ -123,15 +123,6 @@ class Forest(Predictor):
                 variables.append(variable)
                 edges.append(thresholds[start : start + MAX_EDGES])
         return np.array(variables, np.int64), edge_tables(edges), row, cut
-
-
-def _flat(x: Array) -> tuple[Array, int]:
-    """The memory that a table spans and the step between its rows, so a slice needs no copy."""
-    in_rows = x.size and x.strides[0] > x.strides[1] == 4
-    if x.flags.c_contiguous or not (x.dtype == np.float32 and in_rows and x.flags.behaved):
-        return np.require(x, np.float32, "CW").ravel(), x.shape[1]
-    stride = x.strides[0] // 4
-    return as_strided(x, [(len(x) - 1) * stride + x.shape[1]], [4]), stride
 
 
 def _passes(root: Array, children: Array, is_leaf: Array) -> tuple[Array, ...]:

@@ -141,7 +141,7 @@ class Posterior(Predictor):
 
     def _summary(self, scores: Array) -> Array:
         def average(values: Array) -> Array:
-            return np.array([sum_of_rows(table) for table in values]) / len(self.networks)
+            return np.array([sum_of_rows(table) / len(self.networks) for table in values])
 
         mean = average(scores)
         if self.link == "logistic":

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_softmax
 
-from mvatool.kernels.backpropagation import DIFFERENTIATE, Descent, Pace, Workspace, descend
+from mvatool.kernels.backpropagation import (
+    DIFFERENTIATE,
+    Descent,
+    Pace,
+    Workspace,
+    descend,
+    draw_by_weight,
+)
 from mvatool.methods.base import Context
 from mvatool.methods.networks.descent import Plan, minimise
 from mvatool.methods.networks.objective import Architecture, Objective
@@ -129,3 +136,11 @@ def test_threads_share_a_batch_without_changing_a_bit(batch):
         for threads in (1, 2, 3, 4)
     )
     assert all(np.array_equal(one, other) for other in more)
+
+
+def test_events_are_drawn_as_their_weights_ask_and_in_any_order():
+    weight, orders = np.array([0.25, 0, 3.5, 1, 1.25]), np.zeros((3000, 6), np.uint32)
+    assert {draw_by_weight(weight, 1.0, 7919 * k, order) for k, order in enumerate(orders)} == {6}
+    drawn = orders[..., None] == np.arange(5)
+    assert np.all(np.abs(drawn.sum(axis=1) - weight) < 1)
+    np.testing.assert_allclose(drawn.mean(axis=0), np.tile(weight / 6, (6, 1)), atol=0.03)

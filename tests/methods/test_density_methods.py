@@ -1,17 +1,13 @@
 """What holds for several of likelihood, kde, knn, pders, mixture and svm."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import yaml
 from scipy.special import expit
 
 import mvatool
-from mvatool.compose.signs import positive_weights
 from mvatool.errors import UserError
 from mvatool.events import Events
-from mvatool.methods.base import Context
 from mvatool.methods.densities.cloud import tree_order
 from mvatool.methods.tuning import descend
 from tests.methods.plain import blobs
@@ -51,19 +47,6 @@ def test_the_learned_metric_finds_what_matters(kind):
     )
     assert learned > signed_auc(truth, test.label) - 0.015
     assert learned > standardised + 0.03
-
-
-@pytest.fixture(scope="module")
-def emptied():
-    """Equal Gaussians, but negative weights remove 80% of the background from x > 0.5."""
-    rng, count = np.random.default_rng(0), 15_000
-    signal, background, minus = rng.normal(size=(3, 3, count))
-    minus = minus[:, (minus[0] > 0.5) & (rng.random(count) < 0.8)]
-    sizes = [count, count, minus.shape[1]]
-    x = np.hstack([signal, background, minus])
-    events = Events.of(x, np.repeat([0, 1, 1], sizes), np.repeat([1, 1, -1], sizes))
-    weight = positive_weights(events, events.label, "subtract", Context("classification", ()))
-    return replace(events, weight=weight).take(weight > 0)
 
 
 @pytest.mark.full

@@ -91,3 +91,15 @@ def test_a_useless_spectator_is_refused(value, message):
     events = replace(with_masses(200, 0), spectators={"m": np.full(200, value)})
     with pytest.raises(UserError, match=message):
         fit("bdt", events, flat={"in": "m"})
+
+
+@pytest.mark.parametrize("kind", ["bdt", "mlp"])
+def test_flatness_beats_hep_ml_on_the_dalitz_plot(kind, shared):
+    from benchmarks.bench_flatness import dalitz, quality
+
+    train, test = dalitz(shared)
+    flat = {"in": list(train.spectators), "class": "signal"}
+    auc, spread = quality(fit(kind, train, flat=flat).predictor.predict(test.x)[0], test)
+    # hep_ml 0.8 with its binned flatness loss at coefficient 10.
+    assert auc > 0.9238
+    assert spread < 0.043

@@ -270,14 +270,3 @@ def test_regression_is_as_good_as_tmva_and_lightgbm(shared):
     error = rms(ours.predict(x[:, 1::2]) - y[1::2])
     assert error < rms(lightgbm.predict(x[:, 1::2].T) - y[1::2])
     assert error < 0.5737  # ROOT 6.38's DNN on this split; its BDTG has 1.33.
-
-
-def test_flatness_beats_hep_ml_on_the_dalitz_plot(shared):
-    from benchmarks.bench_flatness import dalitz, quality
-
-    train, test = dalitz(shared)
-    flat = {"in": list(train.spectators), "class": "signal"}
-    auc, spread = quality(fit("mlp", train, flat=flat).predictor.predict(test.x)[0], test)
-    # hep_ml 0.8 with its binned flatness loss at coefficient 10.
-    assert auc > 0.9238
-    assert spread < 0.043

@@ -24,8 +24,8 @@ from mvatool.model.network import Activation, Network
 from mvatool.threads import blocks, map_threads
 
 MOST_PARAMETERS = 20_000_000
-# Threads share the events in pieces, each with a gradient of its own. A piece is worth a thread from
-# this many events times parameters, where an event alone costs as much as a thousand parameters.
+# Threads share the events in pieces, each with a gradient of its own. A piece is worth a thread
+# from this many events times parameters, where the event itself counts as a thousand parameters.
 WORK_PER_PIECE, MOST_PIECES = 80_000_000, 32
 
 
