@@ -56,6 +56,12 @@ def main(quiet: bool) -> None:
     Example:
       mvatool train job.yaml
       mvatool apply results/job data.root -o scores.root
+
+    \b
+    For completion with Tab, add one of these to the shell's start-up file:
+      eval "$(_MVATOOL_COMPLETE=bash_source mvatool)"
+      eval "$(_MVATOOL_COMPLETE=zsh_source mvatool)"
+      _MVATOOL_COMPLETE=fish_source mvatool | source
     """
     # BLAS only ever runs on one thread; this keeps it from starting one per core of a batch node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

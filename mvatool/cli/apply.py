@@ -1,14 +1,11 @@
 """`mvatool apply`."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import click
 
 from mvatool.cli import options
-
-PATH = click.Path(path_type=Path)
 
 
 def _shard(context: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -48,13 +45,13 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
 
 
 @click.command("apply")
-@click.argument("model", type=PATH)
-@click.argument("inputs", nargs=-1, required=True, type=click.Path(readable=False))
+@click.argument("model", type=options.PATH)
+@click.argument("inputs", nargs=-1, required=True, type=options.NTUPLE)
 @click.option(
     "-o",
     "--output",
     required=True,
-    type=PATH,
+    type=options.PATH,
     help="A .root, .csv or .parquet file. With {stem}, {parent} or {dir}: one per input.",
 )
 @click.option("--tree", metavar="NAME", help="Not needed where the file has one tree.")
@@ -68,6 +65,7 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
     "--friend",
     "friends",
     multiple=True,
+    type=options.NTUPLE,
     metavar="FILE[:TREE]",
     help="A friend tree. {dir}, {stem} and {path} stand for those of each input.",
 )
@@ -76,7 +74,7 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
     "--with",
     "others",
     multiple=True,
-    type=PATH,
+    type=options.PATH,
     metavar="MODEL",
     help="Score with this model too, in the same pass.",
 )
@@ -95,11 +93,7 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
     callback=_mapping,
     help="Feed a model's input from another expression.",
 )
-@click.option(
-    "--as-trained",
-    is_flag=True,
-    help="For TMVA files: the trained model, where today's Reader departs from it.",
-)
+@options.as_trained
 @click.option("--prior", type=float, metavar="K", help="Give p(S|x) for K = p(S)/p(B).")
 @click.option(
     "--score",
@@ -128,7 +122,7 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
 )
 @click.option(
     "--job",
-    type=PATH,
+    type=options.PATH,
     metavar="JOB",
     help="Add a column NAME__VARIATION for each of this job's variations.",
 )
@@ -137,7 +131,7 @@ def _names(context: click.Context, option: click.Parameter, text: str | None) ->
     metavar="NAME",
     help="The inputs belong to this sample of the job: add its `weight` and `pass`.",
 )
-@click.option("--force", is_flag=True, help="Replace an existing output.")
+@options.force
 @click.option(
     "--resume",
     is_flag=True,

@@ -4,9 +4,11 @@ from typing import Any
 
 import click
 
+from mvatool.cli import options
+
 
 @click.command("inspect")
-@click.argument("path")
+@click.argument("path", type=options.NTUPLE)
 @click.option("--tree", metavar="NAME", help="Show only this tree.")
 @click.option(
     "--branch", "patterns", multiple=True, metavar="PATTERN", help="Show only these branches."
@@ -20,10 +22,10 @@ import click
     help="Take the ranges from the first N entries; 0 takes all.",
 )
 def command(**arguments: Any) -> None:
-    """Show what is in an ntuple, a model or an output folder of `train`.
+    """Show what is in an ntuple, a model or a folder of results.
 
     \b
-    Example:
+    Examples:
       mvatool inspect signal.root --branch 'Jet_*'
       mvatool inspect results/job/weights/bdt.weights.npz
     """

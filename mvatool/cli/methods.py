@@ -3,8 +3,14 @@
 import click
 
 
+def _types(context: click.Context, argument: click.Parameter, start: str) -> list[str]:
+    from mvatool.compose.registry import MODULES
+
+    return [kind for kind in MODULES if kind.startswith(start)]
+
+
 @click.command("methods")
-@click.argument("kind", metavar="[TYPE]", required=False)
+@click.argument("kind", metavar="[TYPE]", required=False, shell_complete=_types)
 def command(kind: str | None) -> None:
     """List the methods, or show the options of one.
 

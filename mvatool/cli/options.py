@@ -4,6 +4,22 @@ from pathlib import Path
 
 import click
 
+PATH = click.Path(path_type=Path)
+# It may be a glob, a URL or an @list, and is a Path only so that the shell completes it.
+NTUPLE = click.Path(readable=False)
+
+force = click.option("--force", is_flag=True, help="Replace an existing output.")
+methods = click.option(
+    "--method", "methods", multiple=True, metavar="NAME", help="Only this method."
+)
+settings = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the job."
+)
+as_trained = click.option(
+    "--as-trained",
+    is_flag=True,
+    help="For TMVA's files: the trained model, where today's Reader departs from it.",
+)
 threads = click.option(
     "--threads",
     type=click.IntRange(min=1),

@@ -1,26 +1,24 @@
 """`mvatool templates`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from mvatool.cli import options
-from mvatool.cli.train import settings
 
 
 @click.command("templates")
-@click.argument("job", type=click.Path(path_type=Path))
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="A ROOT file.")
-@click.option(
-    "--results", type=click.Path(path_type=Path), metavar="DIR", help="Where `train` wrote to."
-)
-@click.option("--method", "methods", multiple=True, metavar="NAME", help="Only this method.")
-@settings
-@click.option("--force", is_flag=True, help="Replace an existing output.")
+@click.argument("job", type=options.PATH)
+@click.option("-o", "--output", required=True, type=options.PATH, help="A ROOT file.")
+@click.option("--results", type=options.PATH, metavar="DIR", help="Where `train` wrote to.")
+@options.methods
+@options.settings
+@options.force
 @options.threads
 def command(**arguments: Any) -> None:
-    """Write histograms of the score for a fit, by sample and variation.
+    """Write the score's histograms for a fit.
+
+    There is one for each sample and variation of JOB, which must have been trained.
 
     \b
     Example:

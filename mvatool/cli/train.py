@@ -7,16 +7,12 @@ import click
 
 from mvatool.cli import options
 
-settings = click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a key of the job."
-)
-
 
 @click.command("train")
-@click.argument("job", type=click.Path(path_type=Path))
-@click.option("--method", "methods", multiple=True, metavar="NAME", help="Train only this method.")
-@click.option("--output", type=click.Path(path_type=Path), metavar="DIR", help="Where results go.")
-@settings
+@click.argument("job", type=options.PATH)
+@options.methods
+@click.option("--output", type=options.PATH, metavar="DIR", help="Where results go.")
+@options.settings
 @click.option("--plots/--no-plots", default=True, help="Draw the plots (the default).")
 @click.option("--report/--no-report", default=True, help="With --no-report, only the weight files.")
 @click.option("--retrain", is_flag=True, help="Train even where a weight file is up to date.")

@@ -6,6 +6,7 @@ import yaml
 import mvatool
 from mvatool.errors import UserError
 from mvatool.workflows.starter import starter_job
+from mvatool.workflows.starter.kinds import why_unfit
 from tests.toys import REPOSITORY
 
 SAMPLES = REPOSITORY / "sample_data"
@@ -94,6 +95,32 @@ def test_the_nominal_tree_is_chosen_among_variations(tmp_path):
                 file.mktree(tree, {"x": normal(shift, shift)})
     job = yaml.safe_load(starter_job([f"{tmp_path}/a.root", f"{tmp_path}/b.root"]))
     assert [sample["tree"] for sample in job["samples"].values()] == ["nominal", "nominal"]
+
+
+def test_among_many_samples_each_ones_branches_and_weight_count(tmp_path):
+    paths = []
+    for number in range(12):
+        columns = {"x": normal(number), "extra": normal(20 + number), "weight": np.ones(300)}
+        if number == 5:  # not one of those whose values are read
+            columns = {"x": columns["x"]}
+        paths.append(write_table(tmp_path / f"m+{number}.csv", **columns))
+    text = starter_job(paths, signal=["m+1?.csv"])
+    job = yaml.safe_load(text)
+    assert [n for n, s in job["samples"].items() if s["class"] == "signal"] == ["m_10", "m_11"]
+    assert job["variables"] == ["x"]
+    assert "no usable weight was found in m_5." in text
+    assert "values seen were in m_0, m_3, m_6, m_9, m_10, m_11." in text
+
+
+@pytest.mark.parametrize(
+    ("name", "is_truth"),
+    [
+        *((n, True) for n in ("MET_fiducialGenPt", "Generator_x1", "Pileup_nTrueInt", "B_MC_ID")),
+        *((n, False) for n in ("GeneralTracks", "hydrogen", "mcorr", "Jet_pt", "B_MCORR")),
+    ],
+)
+def test_generator_truth_is_known_by_name(name, is_truth):
+    assert bool(why_unfit(name, normal(0))) == is_truth
 
 
 def test_what_cannot_make_a_job_is_refused(tmp_path):

@@ -9,7 +9,7 @@ import yaml
 from mvatool.workflows.inspecting.layout import printable
 from mvatool.workflows.starter.samples import Plan, plan_samples
 from mvatool.workflows.starter.survey import reference, survey
-from mvatool.workflows.starter.variables import Choice, choose_variables, weight_of
+from mvatool.workflows.starter.variables import Choice, choose_variables
 
 MOST_NAMES_IN_A_COMMENT = 40
 
@@ -25,7 +25,7 @@ def starter_job(files: Sequence[str], tree: str | None = None, signal: Sequence[
         ),
         _samples(plan),
         _selection(plan, choice),
-        _variables(choice),
+        _variables(plan, choice),
         _methods(plan),
     ]
     return "\n\n".join("\n".join(block) for block in blocks)
@@ -45,7 +45,7 @@ def _samples(plan: Plan) -> Iterator[str]:
             "files": glimpse.files,
             "tree": glimpse.source.tree,
             "cut": sample.cut,
-            "weight": (weight := weight_of(sample)) and reference(weight),
+            "weight": sample.weight and reference(sample.weight),
         }
         yield from (f"    {key}: {_scalar(value)}" for key, value in keys.items() if value)
         if glimpse.source.columns:
@@ -54,24 +54,31 @@ def _samples(plan: Plan) -> Iterator[str]:
 
 
 def _selection(plan: Plan, choice: Choice) -> Iterator[str]:
-    if not any(map(weight_of, plan.samples)):
+    if not any(sample.weight for sample in plan.samples):
         yield "# No usable weight was found, so every event counts once. Name one with `weight:`."
-    yield "# `scale:` in a sample multiplies its weights; backgrounds mix as their weights say."
+    elif bare := [s.name for s in plan.samples if not s.weight and s.class_ != "data"]:
+        yield from _comment(f"CHECK THIS: no usable weight was found in {_listed(bare)}.")
+    yield from _comment(
+        "The samples of a class mix as their weights say. If those lack the cross section, give "
+        "each sample a `scale`, or `xsec` and `sum_weights` with the job's `lumi`."
+    )
     yield "# cut: ...            # what every event must pass, written as for TTree::Draw"
     yield "# split: {test: 0.3}  # the default; or {folds: 5, by: EVENT_NUMBER}"
     if choice.missing is not None:
         yield f"missing: {choice.missing:g}  # This value seems to mean 'not measured'."
 
 
-def _variables(choice: Choice) -> Iterator[str]:
+def _variables(plan: Plan, choice: Choice) -> Iterator[str]:
     yield "# Each is a branch, an expression, or `name := expression`."
+    if not plan.target and all(sample.class_ != "data" for sample in plan.samples):
+        yield "# Remove any that data lacks; `mvatool init` does so if it also gets a data*.root."
     yield "variables:"
     for variable in choice.variables:
         yield f"  - {_variable(variable.name, variable.expr, variable.missing)}"
     for reason, names in choice.left_out.items():
-        more = len(names) - MOST_NAMES_IN_A_COMMENT
-        listed = ", ".join(names[:MOST_NAMES_IN_A_COMMENT]) + f" and {more} more" * (more > 0)
-        yield from _comment(f"Left out, {reason}: {listed}")
+        yield from _comment(f"Left out, {reason}: {_listed(names)}")
+    if len(plan.examined) < len(plan.samples):
+        yield from _comment(f"The values seen were in {_listed([s.name for s in plan.examined])}.")
     yield "# spectators: [...]   # kept and watched, but not trained on"
 
 
@@ -88,6 +95,11 @@ def _variable(name: str, expression: str, missing: float | None = None) -> str:
         return _scalar(name)
     own = "" if missing is None else f", missing: {missing:g}"
     return f"{{name: {_quoted(name)}, expr: {_quoted(expression)}{own}}}"
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - MOST_NAMES_IN_A_COMMENT
+    return ", ".join(names[:MOST_NAMES_IN_A_COMMENT]) + f" and {more} more" * (more > 0)
 
 
 def _scalar(text: str) -> str:

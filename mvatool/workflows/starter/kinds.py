@@ -1,6 +1,7 @@
-"""Tell from a branch's name and values that it is bookkeeping rather than a measurement."""
+"""Tell from names and values what is a weight, a label or other bookkeeping, and what is signal."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,36 @@ IDENTIFIER = re.compile(
     r"|bcid|bunchcrossing|indexlevel0|row"
 )
 TRUTH = re.compile(
-    r"^n?(MC|Gen(?![a-z])|LHE|HTXS)|^(mc|gen|true)[A-Z_]|(?i:truth|bkgcat|flavour)|_(TRUE|gen[A-Z])"
+    r"^n?(MC|LHE|HTXS|Generator_)|(^|_)(mc|gen|true)[A-Z_]|Gen(?![a-z])|_(MC_|TRUE|nTrue|gen$)"
+    r"|(?i:truth|bkgcat|flavour)"
 )
+BACKGROUNDS = {"background", "backgrounds", "bkg", "bkgd", "bg", "bgd", "qcd", "multijet", "fakes"}
 
 
-def simplified(name: str) -> str:
+def _simplified(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def weight_names(branches: Iterable[str]) -> list[str]:
+    by_name = {_simplified(name): name for name in branches}
+    return [by_name[each] for each in MAIN_WEIGHTS if each in by_name]
+
+
+def could_be_weights(values: Any) -> bool:
+    """A variable that happens to be called w has about as many negative values as positive."""
+    numeric = isinstance(values, np.ndarray) and not is_text(values)
+    return bool(numeric and np.isfinite(values).all() and values.sum() > 0.1 * abs(values).sum())
+
+
+def named_class(name: str) -> str | None:
+    """`signal`, `background` or `data`, if a sample's name or a label says so."""
+    words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+    alone = words - {"tree", "t"}
+    if words & BACKGROUNDS or alone == {"b"}:
+        return "background"
+    if words & {"signal", "sig", "sgn"} or alone == {"s"}:
+        return "signal"
+    return "data" if re.match(r"data(\d|_|$)", name, re.IGNORECASE) else None
 
 
 def why_unfit(name: str, values: Any) -> str | None:
@@ -37,7 +62,7 @@ def why_unfit(name: str, values: Any) -> str | None:
         return "as weights"
     if (
         name.lower() in EVENT_NUMBER_NAMES
-        or IDENTIFIER.fullmatch(simplified(name))
+        or IDENTIFIER.fullmatch(_simplified(name))
         or _counts_up(values)
     ):
         return "as they number events"

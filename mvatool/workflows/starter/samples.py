@@ -1,17 +1,22 @@
 """Guess which events are signal: from the names of files and trees, or from a label column."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mvatool.errors import UserError, suggest
 from mvatool.ntuple.columns import is_text, type_of
-from mvatool.workflows.starter.kinds import LABEL, classes_in, why_unfit
-from mvatool.workflows.starter.survey import Glimpse, named_class, reference
+from mvatool.workflows.starter.kinds import LABEL, classes_in, named_class, why_unfit
+from mvatool.workflows.starter.survey import Glimpse, reference
+
+MOST_EXAMINED = 4  # samples of each class
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,10 @@ class Sample:
     glimpse: Glimpse
     cut: str | None = None
     rows: Any = None  # which of the glimpse's pass the cut
+
+    @property
+    def weight(self) -> str | None:
+        return None if self.class_ == "data" else self.glimpse.weight
 
     @cached_property
     def columns(self) -> dict[str, Any]:
@@ -35,18 +44,25 @@ class Plan:
     label: str | None = None
     target: str | None = None
 
+    @cached_property
+    def examined(self) -> list[Sample]:
+        """Those whose values are looked at."""
+        by_class: dict[str | None, list[Sample]] = {}
+        for sample in self.samples:
+            by_class.setdefault(sample.class_, []).append(sample)
+        steps = ((own, math.ceil(len(own) / MOST_EXAMINED)) for own in by_class.values())
+        return [sample for own, step in steps for sample in own[::step]]
+
 
 def plan_samples(glimpses: list[Glimpse], signal: Sequence[str]) -> Plan:
-    filled = [glimpse for glimpse in glimpses if glimpse.entries]
+    filled = [glimpse for glimpse in glimpses if not glimpse.is_empty]
     if not filled:
         raise UserError(f"{glimpses[0].source.path} has no entries")
     if len(filled) == 1 < len(glimpses):
-        empty = next(glimpse for glimpse in glimpses if not glimpse.entries)
+        empty = next(glimpse for glimpse in glimpses if glimpse.is_empty)
         raise UserError(f"{empty.source.path} has no entries, which leaves only one sample")
     plan = _one_file(filled[0], signal) if len(filled) == 1 else _by_name(filled, signal)
-    plan.notes.extend(
-        f"'{g.name}' is left out: it has no entries." for g in glimpses if not g.entries
-    )
+    plan.notes.extend(f"'{g.name}' is left out: it has no entries." for g in glimpses if g.is_empty)
     if unused := dict.fromkeys(tree for glimpse in filled for tree in glimpse.unused_trees):
         plan.notes.append(f"Other trees, which are not used: {', '.join(unused)}.")
     return plan
@@ -56,10 +72,21 @@ def _by_name(glimpses: list[Glimpse], signal: Sequence[str]) -> Plan:
     named = {glimpse.name: named_class(glimpse.name) for glimpse in glimpses}
     if sum(kind != "data" for kind in named.values()) < 2:  # then `data` must serve as a class
         named = {name: None if kind == "data" else kind for name, kind in named.items()}
-    signals, note = _signals(named, signal, "sample")
+    given = [name for pattern in signal for name in _matching(pattern, glimpses) or [pattern]]
+    signals, note = _signals(named, given, "sample")
     classes = {name: "data" if kind == "data" else "background" for name, kind in named.items()}
     classes |= dict.fromkeys(signals, "signal")
     return Plan([Sample(g.name, classes[g.name], g) for g in glimpses], [note])
+
+
+def _matching(pattern: str, glimpses: list[Glimpse]) -> list[str]:
+    """`--signal` may give a sample's name or its file's, or a glob for either."""
+    spellings = {g.name: (g.name, g.argument, Path(g.argument).name) for g in glimpses}
+    return [
+        name
+        for name, own in spellings.items()
+        if pattern in own or any(fnmatchcase(each, pattern) for each in own)
+    ]
 
 
 def _signals(

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from mvatool.ntuple import (
     stem_of,
 )
 from mvatool.ntuple.columns import concatenate
+from mvatool.progress import progress
+from mvatool.workflows.starter.kinds import could_be_weights, named_class, weight_names
 
 VALUES_PER_GLIMPSE = 4_000_000
 FEWEST_ENTRIES, MOST_ENTRIES = 2000, 100_000
@@ -29,33 +32,51 @@ PLACES = 5  # Files are often sorted by class.
 @dataclass(frozen=True)
 class Glimpse:
     name: str
-    files: str  # as the job is to name them
-    source: Source  # the first of them
-    columns: dict[str, Any]
-    entries: int  # in `columns`
-    unused_trees: tuple[str, ...] = ()
+    argument: str  # a path, a glob or a list, as it was typed
+    source: Source  # the first of its files
+    branches: Sequence[str]
+    weight: str | None
+    is_empty: bool
+    unused_trees: tuple[str, ...]
+
+    @property
+    def files(self) -> str:
+        return _anchored(self.argument)
+
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        """Some entries of every branch that can be read. In a wide tree this takes a second."""
+        with open_ntuple(self.source, self.branches) as ntuple:
+            return _some_entries(ntuple)
 
 
 def survey(arguments: Sequence[str], tree: str | None) -> list[Glimpse]:
     """One glimpse for each argument, or for each class's tree if it has several."""
     glimpses: list[Glimpse] = []
-    for argument in arguments:
-        paths = expand_paths([argument], Path())
-        found = sources_in(paths[0])
-        if tree and found[0].tree:
-            found = [Source(paths[0], tree)]
-        used = _event_trees(found, alone=len(arguments) == 1)
-        unused = tuple(str(source.tree) for source in found if source not in used)
-        for source in used:
-            name = str(source.tree) if len(used) > 1 else stem_of(argument)
-            taken = [glimpse.name for glimpse in glimpses]
-            if _plain(name) in taken or not _plain(name):
-                name = f"{Path(paths[0]).resolve().parent.name}_{name}"
-            name = branch_name(_plain(name), taken)
-            with open_ntuple(source, glimpses[0].columns if glimpses else ()) as ntuple:
-                entries, columns = _some_entries(ntuple)
-            glimpses.append(Glimpse(name, _anchored(argument), source, columns, entries, unused))
+    with progress("Opening the files") as report:
+        for done, argument in enumerate(arguments):
+            report(done / len(arguments))
+            path = expand_paths([argument], Path())[0]
+            found = sources_in(path)
+            if tree and found[0].tree:
+                found = [Source(path, tree)]
+            used = _event_trees(found, alone=len(arguments) == 1)
+            unused = tuple(str(source.tree) for source in found if source not in used)
+            for source in used:
+                name = _new_name(
+                    str(source.tree) if used[1:] else stem_of(argument), path, glimpses
+                )
+                with open_ntuple(source, glimpses[0].branches if glimpses else ()) as ntuple:
+                    branches, (weight, is_empty) = list(ntuple.branches), _first_look(ntuple)
+                glimpses.append(Glimpse(name, argument, source, branches, weight, is_empty, unused))
     return glimpses
+
+
+def _new_name(name: str, path: str, others: list[Glimpse]) -> str:
+    taken = [glimpse.name for glimpse in others]
+    if _plain(name) in taken or not _plain(name):
+        name = f"{Path(path).resolve().parent.name}_{name}"
+    return branch_name(_plain(name), taken)
 
 
 def reference(branch: str) -> str:
@@ -94,19 +115,18 @@ def _event_trees(sources: list[Source], *, alone: bool) -> list[Source]:
     return alike if alone or any(named_class(str(s.tree)) for s in alike) else [main]
 
 
-def named_class(name: str) -> str | None:
-    """`signal`, `background` or `data`, if a sample's name or a label says so."""
-    words = {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
-    alone = words - {"tree", "t"}
-    if words & {"background", "backgrounds", "bkg", "bkgd", "bg", "bgd"} or alone == {"b"}:
-        return "background"
-    if words & {"signal", "sig", "sgn"} or alone == {"s"}:
-        return "signal"
-    return "data" if re.match(r"data(\d|_|$)", name, re.IGNORECASE) else None
+def _first_look(ntuple: Ntuple) -> tuple[str | None, bool]:
+    """The branch that holds the weights, and whether there are no entries."""
+    names = _readable(ntuple, weight_names(ntuple.branches))
+    chunks = list(ntuple.chunks(names, entries=range(MOST_ENTRIES)))
+    columns = concatenate([chunk.columns for chunk in chunks])
+    weight = next((name for name in names if could_be_weights(columns[name])), None)
+    return weight, not any(chunk.entries for chunk in chunks)
 
 
-def _some_entries(ntuple: Ntuple) -> tuple[int, dict[str, Any]]:
-    names = _readable(ntuple)
+def _some_entries(ntuple: Ntuple) -> dict[str, Any]:
+    if not (names := _readable(ntuple, ntuple.branches)):
+        raise UserError("it has no branch that can be read")
     wanted = min(max(VALUES_PER_GLIMPSE // len(names), FEWEST_ENTRIES), MOST_ENTRIES)
     total = ntuple.entries
     if total is None:  # Text can only be read through, so it is thinned on the way.
@@ -121,12 +141,9 @@ def _some_entries(ntuple: Ntuple) -> tuple[int, dict[str, Any]]:
         starts = (place * (total - length) // (PLACES - 1) for place in range(PLACES))
         places = [range(s, s + length) for s in starts] if total > wanted else [range(total)]
         parts = [chunk.columns for place in places for chunk in ntuple.chunks(names, 1, place)]
-    columns = concatenate(parts)
-    return len(columns[names[0]]), columns
+    return concatenate(parts)
 
 
-def _readable(ntuple: Ntuple) -> list[str]:
-    unreadable = ntuple.unreadable(ntuple.branches)
-    if names := [name for name in ntuple.branches if name not in unreadable and "`" not in name]:
-        return names
-    raise UserError("it has no branch that can be read")
+def _readable(ntuple: Ntuple, branches: Sequence[str]) -> list[str]:
+    unreadable = ntuple.unreadable(branches)
+    return [name for name in branches if name not in unreadable and "`" not in name]

@@ -12,9 +12,9 @@ import numpy as np
 from mvatool.errors import UserError
 from mvatool.events import Array
 from mvatool.formula import Definitions, Scope, Variable
-from mvatool.ntuple.columns import is_text, type_of
-from mvatool.workflows.starter.kinds import MAIN_WEIGHTS, simplified, why_unfit
-from mvatool.workflows.starter.samples import Plan, Sample
+from mvatool.ntuple.columns import type_of
+from mvatool.workflows.starter.kinds import why_unfit
+from mvatool.workflows.starter.samples import Plan
 from mvatool.workflows.starter.survey import reference
 from mvatool.workflows.training.checks import MOSTLY_MISSING, separates
 
@@ -34,17 +34,6 @@ class Choice:
 
     def leave_out(self, name: str, reason: str) -> None:
         self.left_out.setdefault(reason, []).append(name)
-
-
-def weight_of(sample: Sample) -> str | None:
-    by_name = {simplified(name): name for name in sample.columns}
-    for name in (by_name[each] for each in MAIN_WEIGHTS if each in by_name):
-        values = sample.columns[name]
-        numeric = isinstance(values, np.ndarray) and not is_text(values)
-        # A variable that happens to be called w has about as many negative values as positive.
-        if numeric and np.isfinite(values).all() and values.sum() > 0.1 * np.abs(values).sum():
-            return None if sample.class_ == "data" else name
-    return None
 
 
 def choose_variables(plan: Plan) -> Choice:
@@ -86,11 +75,12 @@ def choose_variables(plan: Plan) -> Choice:
 
 def _candidates(plan: Plan, choice: Choice) -> Iterator[tuple[Variable, list[Array]]]:
     """Each possible variable, with its values in each sample."""
-    samples = plan.samples
+    samples = plan.examined
+    everywhere = set.intersection(*(set(sample.glimpse.branches) for sample in plan.samples))
     for name in dict.fromkeys(name for sample in samples for name in sample.columns):
         having = [sample.columns[name] for sample in samples if name in sample.columns]
         reason = "as labels" if name == plan.label else why_unfit(name, having[0])
-        if len(having) < len(samples):
+        if len(having) < len(samples) or name not in everywhere:
             reason = reason or "as some samples lack them"
         elif len({_shape(values) for values in having}) > 1 or _shape(having[0]) is None:
             reason = reason or "as they are not numbers or lists of numbers"
@@ -132,7 +122,7 @@ def _sentinel(values: Array) -> float | None:
 
 def _why_useless(by_sample: list[Array], plan: Plan) -> str | None:
     by_class: dict[str | None, list[Array]] = {}
-    for sample, own in zip(plan.samples, by_sample, strict=True):
+    for sample, own in zip(plan.examined, by_sample, strict=True):
         if sample.class_ != "data":
             by_class.setdefault(sample.class_, []).append(own)
     classes = [np.concatenate(parts) for parts in by_class.values()]
