@@ -22,7 +22,7 @@ from mvatool.model.predictor import Predictor
 
 # The first of each makes plain Gaussians. Any other must save this much of the validation events'
 # log loss, which on Gaussian classes it does less than one time in a hundred.
-TAILS, SHRINKAGES, PRICE = (inf, 10.0, 1.0), (1e-3, 0.1, 0.5), 3.0
+TAILS, SHRINKAGES, PRICE = (inf, 10.0, 1.0), (1e-3, 0.1, 0.5, 1.0), 3.0
 TUNING_EVENTS = 20_000
 # More steps, or less shrinkage in them, would let a class collapse onto a discrete value.
 ROBUST_STEPS, ROBUST_SHRINKAGE = 2, 0.1

@@ -56,7 +56,7 @@ def descend(
         rung, promising, lowest = start + step, start, first
         while 0 <= rung < len(ladder) and abs(rung - promising) <= patience:
             value = loss(ladder[rung])
-            if value < least - LEAST_GAIN:
+            if value < least - LEAST_GAIN * abs(rung - best):
                 best, least = rung, value
             if best == rung or (step < 0 and value < lowest + PLATEAU):
                 promising, lowest = rung, min(lowest, value)

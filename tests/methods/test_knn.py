@@ -103,6 +103,13 @@ def test_the_search_is_a_plain_loop_for_any_order_and_any_ties(size, variables, 
         np.testing.assert_allclose(sums, values @ share, rtol=1e-6, atol=1e-9)
 
 
+def test_heavy_events_are_not_merged_and_so_do_not_vote_for_themselves():
+    x = np.random.default_rng(0).normal(size=(2, 10_100))
+    noise = Events.of(x, np.arange(10_100) >= 100)
+    score = fit("knn", noise, k=200, max_events=1000, metric="raw").predictor.predict(noise.x)[0]
+    assert signed_auc(score, noise.label) < 0.6
+
+
 def test_merged_cells_are_announced_and_lose_little():
     events, test = blobs(20_000), blobs(5000, seed=1)
     merged = fit("knn", events, max_events=500)

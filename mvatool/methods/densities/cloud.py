@@ -32,12 +32,11 @@ class Cloud:
         shares = [events.label == k for k in range(context.classes)]
         values = np.vstack([shares, events.target]) * events.weight
         points, values, count = _without_repeats(points, values, events.key)
-        per_cell = -(-len(count) // most) if most else 1
-        spread = np.zeros(len(count))
-        if per_cell > 1:
-            cell = np.empty(len(count), int)
-            cell[tree_order(points, per_cell)] = np.arange(len(count)) // per_cell
-            points, spread = _moments(cell, points, values[: context.classes].sum(axis=0))
+        per_cell, spread = 1, np.zeros(len(count))
+        if most and len(count) > most:
+            weight = values[: context.classes].sum(axis=0)
+            cell, per_cell = _cells(points, weight, most)
+            points, spread = _moments(cell, points, weight)
             values, count = _totals(cell, values), np.bincount(cell, count)
         order = tree_order(points, LEAF)
         points, values = (a.take(order, axis=1).astype(np.float32) for a in (points, values))
@@ -64,6 +63,18 @@ def _without_repeats(points: Array, values: Array, key: Array) -> tuple[Array, A
     return points.take(first, axis=1), _totals(place, values), np.bincount(place[events])
 
 
+def _cells(points: Array, weight: Array, most: int) -> tuple[Array, int]:
+    """Each point's cell, and how many share one. A heavy point has its own, since a training
+    event can be left out of its score only if it is not merged."""
+    is_heavy = weight > 2 * weight.sum() / most
+    heavy, light = np.flatnonzero(is_heavy), np.flatnonzero(~is_heavy)
+    per_cell, cell = -(-len(light) // (most - len(heavy))), np.empty(len(weight), int)
+    cell[heavy] = np.arange(len(heavy))
+    light = tree_order(points, per_cell, light)
+    cell[light] = len(heavy) + np.arange(len(light)) // per_cell
+    return cell, per_cell
+
+
 def _moments(cell: Array, points: Array, weight: Array) -> tuple[Array, Array]:
     """Each cell's centre, and its standard deviation per coordinate."""
     share = weight / np.bincount(cell, weight)[cell]
@@ -78,9 +89,9 @@ def _totals(group: Array, rows: Array) -> Array:
     return np.array([np.bincount(group, row) for row in rows])
 
 
-def tree_order(points: Array, size: int) -> Array:
-    """An order in which each `size` consecutive points are a leaf of a k-d tree."""
-    order = np.arange(points.shape[1])
+def tree_order(points: Array, size: int, which: Array | None = None) -> Array:
+    """The points, or these of them, so ordered that each `size` in a row are a k-d tree's leaf."""
+    order = np.arange(points.shape[1]) if which is None else which.copy()
     nodes = [order]
     while nodes:
         node = nodes.pop()

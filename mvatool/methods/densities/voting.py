@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from mvatool.events import Events
+from mvatool.events import Events, effective_count
 from mvatool.methods.base import Context, Fit
 from mvatool.methods.densities.cloud import Cloud
 from mvatool.methods.densities.metric import MetricOptions, fit_metric
@@ -59,7 +59,8 @@ def fit_votes(
 ) -> Fit:
     metric = fit_metric(options.metric, train, context)
     # What counts is the rarest class: a volume that seldom holds any of it tells nothing.
-    balanced = int(np.bincount(train.label).min()) * context.classes
+    classes = (train.weight[train.label == k] for k in range(context.classes))
+    balanced = round(min(map(effective_count, classes))) * context.classes
     enough = min(max(POINTS_PER_EVENT * balanced, FEWEST_POINTS), MOST_POINTS)
     most = options.max_events or (None if volume.size else enough)
     # Sums are kept in float32, so targets are stored as offsets from their mean.
