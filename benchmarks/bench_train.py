@@ -4,14 +4,11 @@ On synthetic ROOT files with 28 variables, and on the worked search with its eve
 Where the peer is a limit or mvatool itself, the ratio is that limit over the measurement.
 """
 
-import subprocess
-import time
-
 import numpy as np
 import uproot
 import yaml
 
-from benchmarks.harness import MVATOOL, REPOSITORY, Row, process_seconds, synthetic
+from benchmarks.harness import MVATOOL, REPOSITORY, Row, process_peak, process_seconds, synthetic
 
 MILLION = 1_000_000
 
@@ -36,28 +33,17 @@ def big_job(folder, millions):
     return [*MVATOOL, "train", folder / "big.yaml", "--output", folder / "big", "--retrain"]
 
 
-def time_and_peak(command):
-    """Seconds and peak resident megabytes of one process."""
-    started = time.perf_counter()
-    # Through a small go-between, since a child of this process would inherit its peak.
-    probe = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=2); "
-    probe += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    done = subprocess.run([MVATOOL[0], "-c", probe, *command], check=True, capture_output=True)
-    return time.perf_counter() - started, float(done.stdout)
-
-
 def scale(folder):
     command = big_job(folder, 1)
     process_seconds([*command, "--no-plots"], 1)
-    one, two = (
-        process_seconds(
-            [*command, "--no-report", "--set", "methods.bdt.trees=400", "--threads", n], 2
+    longer = [*command, "--set", "methods.bdt.trees=400"]
+    for work, options in (("with the report", []), ("without it", ["--no-report"])):
+        one, two = (process_seconds([*longer, *options, "--threads", n], 2) for n in (1, 2))
+        yield Row(
+            f"400 trees on 1 million events, two threads, {work}", two, "one thread", one, 1.7
         )
-        for n in (1, 2)
-    )
-    yield Row("400 trees on 1 million events, two threads", two, "one thread", one, 1.7)
-    small, _ = time_and_peak([*command, "--no-plots"])
-    large, peak = time_and_peak([*big_job(folder, 10), "--no-plots"])
+    small, _ = process_peak([*command, "--no-plots"])
+    large, peak = process_peak([*big_job(folder, 10), "--no-plots"])
     yield Row("100 trees on 10 million events", large, "ten times 1 million", 10 * small, 0.9)
     limit = 2 * 10 * MILLION * 28 * 4 / 2**20 + 500
     yield Row("Its peak memory", peak, "twice the data plus 500 MB", limit, 1, unit="MB")

@@ -19,6 +19,8 @@ def sorted_with_order(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.in
     order &= position_bits
     # Only values that differ in those last bits can be out of place, which a merge sort soon mends.
     values = values[order]
+    if np.all(values[1:] >= values[:-1]):
+        return values, order
     mended = np.argsort(values, kind="stable")
     values = values[mended]
     return values, order[mended]
@@ -27,7 +29,13 @@ def sorted_with_order(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.in
 def distinct(keys: NDArray[Any]) -> NDArray[Any]:
     """`np.unique` of whole numbers."""
     keys = np.sort(keys)
-    return np.append(keys[:1], keys[1:][keys[1:] != keys[:-1]])
+    is_new = is_first(keys)
+    return keys if is_new.all() else keys[is_new]
+
+
+def is_first(ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which of these sorted values differ from the one before."""
+    return np.append(np.ones(min(1, len(ordered)), bool), ordered[1:] != ordered[:-1])
 
 
 def distinct_columns(table: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from mvatool.events import Array
+from mvatool.threads import blocks
 
-CENTRES = 200
+CENTRES, POINTS_IN_CACHE = 200, 512
 # The widths of the kernels that points are drawn from, in units of the events' own spread. The
 # narrow ones follow the events' shape; the wide ones reach wherever else the density may be.
 WIDTHS = np.array([0.3, 0.5, 0.8, 1.5])
@@ -37,7 +38,11 @@ def draw_around(x: Array, count: int, rng: np.random.Generator) -> Draw | None:
     widths = np.resize(WIDTHS, CENTRES)
     kernel = np.arange(count) % CENTRES
     z = centres[:, kernel] + widths[kernel] * rng.standard_normal((variables, count))
-    distances = np.square(z).sum(0)[:, None] + np.square(centres).sum(0) - 2 * z.T @ centres
-    log_kernels = -distances / (2 * widths**2) - variables * np.log(np.sqrt(2 * np.pi) * widths)
-    log_density = logsumexp(log_kernels, axis=1) - np.log(CENTRES) - np.log(root.diagonal()).sum()
+    log_density = np.empty(count)
+    for block in blocks(count, POINTS_IN_CACHE):
+        own = z[:, block]
+        distances = np.square(own).sum(0)[:, None] + np.square(centres).sum(0) - 2 * own.T @ centres
+        log_kernels = -distances / (2 * widths**2) - variables * np.log(np.sqrt(2 * np.pi) * widths)
+        log_density[block] = logsumexp(log_kernels, axis=1)
+    log_density -= np.log(CENTRES) + np.log(root.diagonal()).sum()
     return Draw((mean + root @ z).astype(np.float32), log_density)

@@ -10,6 +10,8 @@ from mvatool.threads import blocks
 # The share of the values, at each end, that does not widen the range.
 TAIL = 0.005
 NEARBY = 0.2
+# Nor do values that lie this many times the width of the central nine tenths beyond it.
+FAR = 2
 ENOUGH_VALUES = 20_000
 VALUES_IN_CACHE = 32768
 
@@ -28,13 +30,18 @@ class Histograms:
         return Histograms(self.edges, self.values / total, self.errors / total)
 
 
-def edges_for(values: Array, bins: int) -> Array:
-    """Equal bins over the bulk of the values. Whole numbers get bins of whole widths."""
-    some = values[:: len(values) // ENOUGH_VALUES + 1].astype(float)
-    some = some[np.isfinite(some)]
-    if not len(some):
+def edges_for(values: Array, bins: int, label: Array | None = None) -> Array:
+    """Equal bins over the bulk of the values, or of each class's, however few its events are.
+
+    Whole numbers get bins of whole widths.
+    """
+    groups = [values] if label is None else (values[label == k] for k in range(label.max() + 1))
+    thinned = (each[:: len(each) // ENOUGH_VALUES + 1].astype(float) for each in groups)
+    finite = [kept for each in thinned if len(kept := each[np.isfinite(each)])]
+    if not finite:
         return np.array([0.0, 1.0])
-    low, high = np.quantile(some, [TAIL, 1 - TAIL], method="nearest")
+    bulks, some = np.array(list(map(_bulk, finite))), np.concatenate(finite)
+    low, high = bulks.min(), bulks.max()
     # A bound nearby is taken in: its overflow would make a false spike.
     reach = NEARBY * (high - low) or np.inf
     low = some.min() if low - some.min() < reach else low
@@ -44,6 +51,12 @@ def edges_for(values: Array, bins: int) -> Array:
         return np.arange(low - 0.5, high + width, width)
     margin = 0 if low < high else abs(low) / 2
     return np.linspace(low - margin, high + margin, bins + 1)
+
+
+def _bulk(values: Array) -> tuple[float, float]:
+    low, first, last, high = np.quantile(values, [TAIL, 0.05, 0.95, 1 - TAIL], method="nearest")
+    far = FAR * (last - first) or np.inf
+    return max(low, first - far), min(high, last + far)
 
 
 def bin_numbers(values: Array, edges: Array) -> Array:

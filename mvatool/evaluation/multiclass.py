@@ -7,12 +7,12 @@ from mvatool.evaluation.roc import Roc
 from mvatool.events import Array
 
 
-def one_against_rest(scores: Array, truth: Truth) -> list[Roc]:
-    return [Roc.of(scores[label], truth.against_rest(label)) for label in range(truth.classes)]
+def one_against_rest(scores: Array, truth: Truth, label: int) -> Roc:
+    return Roc.of(scores[label], truth.against_rest(label))
 
 
 def mean_area(scores: Array, truth: Truth) -> Estimate:
-    return average([roc.area() for roc in one_against_rest(scores, truth)])
+    return average([one_against_rest(scores, truth, k).area() for k in range(truth.classes)])
 
 
 def one_against_one(scores: Array, truth: Truth, signal: int, background: int) -> Roc:

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from mvatool.evaluation.estimates import Estimate, Truth
+from mvatool.evaluation.histograms import VALUES_IN_CACHE
 from mvatool.events import BACKGROUND, SIGNAL, Array
-from mvatool.sorting import sorted_with_order
+from mvatool.sorting import is_first, sorted_with_order
+from mvatool.threads import blocks
 
 SEPARATION_BINS = 40
 
@@ -27,14 +29,13 @@ class Roc:
 
     @classmethod
     def of(cls, score: Array, truth: Truth) -> "Roc":
-        negated, order = sorted_with_order(-score)
-        is_new = np.append(True, negated[1:] != negated[:-1])
-        scores, cell = -negated[is_new], np.cumsum(is_new)
-        del negated
+        ordered, order = sorted_with_order(score)
+        is_new, order = is_first(ordered[::-1]), order[::-1]
+        scores, cell = ordered[::-1][is_new], np.cumsum(is_new, dtype=np.intp)
+        del ordered
         cell += truth.label[order] * np.intp(len(scores) + 1)
-        return cls(
-            truth, scores, order, cell, _running_sums(cell, truth.weight[order], len(scores))
-        )
+        passed = _running_sums(cell, truth.weight[order], len(scores))
+        return cls(truth, scores, order, cell, passed)
 
     @cached_property
     def efficiency(self) -> Array:
@@ -72,15 +73,14 @@ class Roc:
 
         Its error is that of DeLong, DeLong and Clarke-Pearson, with weights.
         """
-        # At each score, the share of the other class that an event does better than.
-        other = self.passed[::-1]
-        beaten = other.copy()
-        beaten[:, 1:] += other[:, :-1]
-        beaten /= 2 * other[:, -1:]
-        np.subtract(1, beaten[SIGNAL], out=beaten[SIGNAL])
-        beaten = beaten.take(self.cell)
-        won = np.empty(len(beaten))
-        won[self.order] = beaten
+        # For each event, the share of the other class that it does better than.
+        won, positions = np.empty(len(self.cell)), self.passed.shape[1]
+        for block in blocks(len(won), VALUES_IN_CACHE):
+            is_signal = self.cell[block] < positions
+            other = self.cell[block] + np.where(is_signal, positions, -positions)
+            above = self.passed.take(other) + self.passed.take(other - 1)
+            above /= np.where(is_signal, *2 * self.passed[::-1, -1])
+            won[self.order[block]] = np.where(is_signal, 1 - above, above)
         area = float(self.truth.share @ won) / 2
         won -= area
         won *= self.truth.share

@@ -14,6 +14,7 @@ WINDOW_STEPS = 50
 # that is, if Kuiper's statistic exceeds this many times one over the root of the events.
 LARGE_DISTORTION, BEYOND_CHANCE = 0.1, 2.3
 LEAST_EVENTS = 50
+LEAST_EVENTS_IN_BIN = 5  # With fewer, an efficiency of 0 or 1 would seem to have no error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,8 @@ class Spectator:
         passed = np.searchsorted(cuts, score[self.present], "right")
         exclusive = fill(self.values, self.weight, self.edges, passed, len(cuts) + 1)
         sums, squares = (h[::-1].cumsum(0)[::-1] for h in (exclusive.values, exclusive.errors**2))
-        efficiency = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
+        enough = sums[0] > np.sqrt(LEAST_EVENTS_IN_BIN * squares[0])
+        efficiency = sums[1:] / np.where(enough, sums[0], np.nan)
         variance = squares[1:] * (1 - efficiency) ** 2 + (squares[0] - squares[1:]) * efficiency**2
         return Sculpting(
             *self._distortion([passed > number for number in range(len(cuts))]),

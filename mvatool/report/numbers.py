@@ -32,6 +32,11 @@ def percent(value: float | None) -> str:
     return "<0.1%" if 0 < value < 0.0005 else f"{value:z.1%}"
 
 
+def probability(value: float | None) -> str:
+    """Far out in a tail, the digits mean nothing."""
+    return "<1e-06" if value is not None and value < 1e-6 else number(value, 2)
+
+
 def with_error(value: float | None, error: float | None) -> str:
     """Rounded to two digits of the error."""
     if value is None or not error or error < abs(value) * 1e-8:
@@ -51,6 +56,11 @@ def measured(entries: Json | None, name: str = "value") -> str:
     return with_error(
         entries.get(name), entries.get("error" if name == "value" else f"{name}_error")
     )
+
+
+def evenly(length: int, most: int) -> slice:
+    """At most so many of a list's items, spread over all of it."""
+    return slice(None, None, math.ceil(length / most) or 1)
 
 
 def point_name(point: Json) -> str:

@@ -1,6 +1,5 @@
 """What `train` prints."""
 
-import math
 from pathlib import Path
 
 from rich import box
@@ -22,7 +21,7 @@ SECTIONS = (
     tables.performance,
     tables.ranking,
 )
-LISTED_LINES = 30
+LISTED_LINES = 12
 # Wider than any table: in a file or a pipe, no cell is ever broken or cut short.
 UNLIMITED = 1_000_000
 
@@ -58,9 +57,8 @@ def _print_table(console: Console, table: tables.Table) -> None:
     grid = Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
-    rows, title = table.rows, table.title
-    if table.printed_rows and len(rows) > table.printed_rows:
-        rows = rows[:: math.ceil(len(rows) / table.printed_rows)]
+    rows, title = table.rows[table.printed_rows], table.title
+    if len(rows) < len(table.rows):
         title += f" ({len(rows)} of {len(table.rows)}; report.html has them all)"
     for row in rows:
         grid.add_row(*map(Text, row))

@@ -3,10 +3,18 @@
 import numpy as np
 from matplotlib.artist import Artist
 
-from mvatool.report.numbers import Json, having, number, percent, ranked
+from mvatool.report.numbers import Json, having, percent, probability, ranked
 from mvatool.report.plots import sheet as draw
-from mvatool.report.plots.performance import MOST_BANDS, legend_of
-from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, literal, swatch
+from mvatool.report.plots.sheet import (
+    GREY,
+    MOST_BANDS,
+    Plots,
+    Sheet,
+    array,
+    legend_of,
+    literal,
+    swatch,
+)
 
 # Each method's plot shows the spectators that it sculpts most.
 MOST_SPECTATORS = 4
@@ -46,11 +54,13 @@ def _train_over_test(sheet: Sheet, check: Json, label: str, title: str) -> None:
         quotient = draw.ratio(train[k], test[k])
         error = draw.ratio(np.hypot(train_error[k], quotient * test_error[k]), test[k])
         draw.points(lower, x + (k - 0.5) * np.diff(edges) / 4, quotient, error, ink)
-        legend[f"{literal(group, 16)}: KS p = {number(ks['p_value'], 2)}"] = swatch(color=ink, lw=6)
+        p_value = f"p = {probability(ks['p_value'])}".replace("= <", "< ")
+        legend[f"{literal(group, 16)}: KS {p_value}"] = swatch(color=ink, lw=6)
     legend["test"] = swatch(color="black", linewidth=1.2)
     legend["training"] = swatch(color="black", marker="o", linestyle="")
     axes.legend(legend.values(), legend, loc="upper center", ncols=2, columnspacing=1)
     draw.headroom(axes, edges, [*(test + test_error), *(train + train_error)], 1.3)
+    draw.log_if_steep(axes, test, steep=50, room=1.3)
     lower.plot(edges[[0, -1]], [1, 1], color=GREY, linewidth=0.8)
     lower.set(xlim=edges[[0, -1]], ylim=(0, 2), yticks=[0.5, 1, 1.5])
 

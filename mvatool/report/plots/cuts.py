@@ -2,16 +2,23 @@
 
 import numpy as np
 
-from mvatool.report.numbers import METRICS, Json, measured, quoted_cuts
+from mvatool.report.numbers import METRICS, Json, evenly, having, measured, quoted_cuts
 from mvatool.report.plots import sheet as draw
 from mvatool.report.plots.sheet import Plots, Sheet, array, literal, swatch
 
-MOST_CURVES = 40
+MOST_CURVES = 20
+
+
+def _shown(summary: Json) -> dict[str, Json]:
+    """The cuts of the best methods, or at some points of the best parameterised one."""
+    if parameterised := list(having(summary, "parameter_points")):
+        points = list(quoted_cuts(summary | {"ranking": parameterised[:1]}).items())
+        return dict(points[evenly(len(points), len(draw.COLOURS))])
+    return dict(list(quoted_cuts(summary).items())[:MOST_CURVES])
 
 
 def significance(summary: Json) -> Plots:
-    cuts = dict(list(quoted_cuts(summary).items())[:MOST_CURVES])
-    if not cuts:
+    if not (cuts := _shown(summary)):
         return
     styles = {
         name: draw.method_style(summary, name) if name in summary["methods"] else draw.line_style(k)

@@ -1,28 +1,26 @@
 """How well the methods do: ROC curves, confusion, residuals and projections."""
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from mvatool.events import Array
-from mvatool.report.numbers import Json, fixed, having, point_name
+from mvatool.report.numbers import Json, having, point_name
 from mvatool.report.plots import sheet as draw
-from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, literal, method_style, swatch
+from mvatool.report.plots.sheet import (
+    GREY,
+    MEDIUM,
+    MOST_BANDS,
+    Plots,
+    Sheet,
+    array,
+    legend_of,
+    literal,
+    method_style,
+    swatch,
+)
+from mvatool.report.plots.variables import PANELS_PER_SHEET, leading
 
-# With more curves than this, their error bands would hide them.
-MOST_BANDS = 4
-MEDIUM = (3.6, 3.0)
 SIGNAL_STEPS = np.linspace(0.05, 0.99, 48)
-
-
-def legend_of(summary: Json, methods: dict[str, Json], figure: str = "") -> dict[str, Artist]:
-    """With the value of a figure, if one is named."""
-    return {
-        literal(name) + (f"  {fixed(method[figure], 4)}" if figure else ""): swatch(
-            **method_style(summary, name)
-        )
-        for name, method in methods.items()
-    }
 
 
 def _curve(axes: Axes, curve: Json, style: Json, *, banded: bool, inverse: bool = False) -> None:
@@ -40,17 +38,21 @@ def _curve(axes: Axes, curve: Json, style: Json, *, banded: bool, inverse: bool 
 def roc(summary: Json) -> Plots:
     if not (methods := having(summary, "roc")):
         return
-    sheet = _roc_sheet(summary)
+    legend, clouds = legend_of(summary, methods, "auc_test"), having(summary, "tried_cuts")
+    cloud: Json = {"color": "silver", "marker": ".", "linestyle": ""}
+    sheet = Sheet(legend=legend | ({"cuts tried in training": swatch(**cloud)} if clouds else {}))
     axes = sheet.panel("signal efficiency", "background rejection", "test events, with AUC")
+    for signal, background in (array(method["tried_cuts"]) for method in clouds.values()):
+        axes.plot(signal, 1 - background, markersize=2, rasterized=True, **cloud)
     _all_curves(axes, summary, inverse=False)
     yield "roc", sheet.figure
 
-    sheet, labels = _roc_sheet(summary), ("signal efficiency", "1 / background efficiency")
+    sheet, labels = Sheet(legend=legend), ("signal efficiency", "1 / background efficiency")
     best = next(iter(methods.values()))["roc"]
     if len(methods) == 1:
         axes = sheet.panel(*labels, "test events, with AUC")
     else:
-        axes, lower = sheet.stacked(*labels, "/ best", "test events, with AUC")
+        axes, lower = sheet.stacked(*labels, "ratio to best", "test events, with AUC")
         for name, method in reversed(methods.items()):
             relative = _background_at_steps(best) / _background_at_steps(method["roc"])
             lower.plot(SIGNAL_STEPS, relative, linewidth=1.1, **method_style(summary, name))
@@ -65,18 +67,7 @@ def _background_at_steps(curve: Json) -> Array:
     return array(np.interp(SIGNAL_STEPS, reached, curve["background_efficiency"], left=np.nan))
 
 
-def _roc_sheet(summary: Json) -> Sheet:
-    legend = legend_of(summary, having(summary, "roc"), "auc_test")
-    if having(summary, "tried_cuts"):
-        legend["cuts tried in training"] = swatch(color="silver", marker=".", linestyle="")
-    return Sheet(legend=legend)
-
-
 def _all_curves(axes: Axes, summary: Json, *, inverse: bool) -> None:
-    for method in having(summary, "tried_cuts").values():
-        signal, background = array(method["tried_cuts"])
-        height = draw.ratio(np.ones_like(background), background) if inverse else 1 - background
-        axes.plot(signal, height, ".", color="silver", markersize=2, rasterized=True)
     methods = having(summary, "roc")
     for name, method in reversed(methods.items()):
         banded = len(methods) <= MOST_BANDS or method["rank"] == 1
@@ -168,11 +159,15 @@ def projections(summary: Json) -> Plots:
         return
     legend = {"test events": swatch(color="black", marker="o", linestyle="")}
     tested = {v: p["test"] for m in methods.values() for v, p in m["projections"].items()}
-    sheet = Sheet(len(tested), legend | legend_of(summary, methods))
-    for variable, test in tested.items():
+    names = [name for name in leading(summary, PANELS_PER_SHEET) if name in tested]
+    sheet = Sheet(len(names) or 1, legend | legend_of(summary, methods))
+    for variable in names:
+        test = tested[variable]
         axes = sheet.panel(draw.axis_label(variable, summary["variables"][variable]), "density")
         edges = array(test["edges"])
         for name, method in reversed(methods.items()):
+            if variable not in method["projections"]:
+                continue
             model, style = method["projections"][variable]["model"], method_style(summary, name)
             value, error = array([model["values"][0], model["errors"][0]]) / np.diff(edges)
             draw.outline(axes, edges, value, **style)

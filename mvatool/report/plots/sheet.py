@@ -15,7 +15,7 @@ from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from mvatool.events import Array
-from mvatool.report.numbers import Json
+from mvatool.report.numbers import Json, fixed
 
 Plots = Iterator[tuple[str, Figure]]  # each with its file's stem, and valid until the next
 
@@ -64,11 +64,12 @@ SIZES = {
     },
 }
 # In inches.
-LARGE, SMALL = (4.9, 3.9), (2.9, 2.1)
+LARGE, MEDIUM, SMALL = (4.9, 3.9), (3.6, 3.0), (2.9, 2.1)
 LEFT, BELOW, ABOVE, RIGHT, HEADER = 0.85, 0.58, 0.3, 0.15, 0.22
 CHARACTER = 0.085
 LONGEST_NAME = 34
 WRITTEN_ROWS = 12
+MOST_BANDS = 4  # With more curves, their error bands would hide them.
 
 
 def shortened(text: str, longest: int = LONGEST_NAME) -> str:
@@ -132,6 +133,15 @@ def swatch(**style: Any) -> Artist:
     return Line2D([], [], **style)
 
 
+def legend_of(summary: Json, methods: dict[str, Json], figure: str = "") -> dict[str, Artist]:
+    """With the value of a figure, if one is named."""
+    legend = {}
+    for name, method in methods.items():
+        value = f"  {fixed(method[figure], 4)}" if figure else ""
+        legend[literal(name) + value] = swatch(**method_style(summary, name))
+    return legend
+
+
 @dataclass
 class Sheet:
     """A figure of equal panels, filled row by row, with room for a legend on the right."""
@@ -174,6 +184,7 @@ class Sheet:
         for axes in self._spare:
             for artist in (*axes.lines, *axes.collections):
                 artist.remove()
+            axes.set_yscale("linear")
         self.figure.texts.clear()
 
     def panel(self, x: str = "", y: str = "", title: str = "") -> Axes:
@@ -262,6 +273,13 @@ def headroom(axes: Axes, edges: Array, values: Iterable[Array], factor: float = 
     axes.set(xlim=edges[[0, -1]], ylim=(finite.min(), factor * finite.max() or 1))
 
 
+def log_if_steep(axes: Axes, values: Array, steep: float, room: float) -> None:
+    """A logarithmic scale where the highest bin is `steep` times a fifth of the filled ones."""
+    filled = values[values > 0]
+    if len(filled) and filled.max() > steep * (least := np.quantile(filled, 0.2)):
+        log_scale(axes, "y", least / 5, filled.max() * (5 * filled.max() / least) ** (room - 1))
+
+
 def ratio(numerator: Array, denominator: Array) -> Array:
     return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))
 
@@ -278,12 +296,5 @@ def matrix(axes: Axes, values: Array, columns: list[str], rows: list[str], **col
     for (row, column), value in np.ndenumerate(values if len(rows) <= WRITTEN_ROWS else []):
         if np.isfinite(value):
             ink = "white" if abs(value) > 0.6 else "black"
-            axes.text(
-                column + 0.5,
-                row + 0.5,
-                f"{100 * value:z.0f}",
-                ha="center",
-                va="center",
-                color=ink,
-                size=9,
-            )
+            text = f"{100 * value:z.0f}"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, size=9)

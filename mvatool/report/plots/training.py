@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 
 from mvatool.report.numbers import Json, having
 from mvatool.report.plots import sheet as draw
-from mvatool.report.plots.performance import MEDIUM
-from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, literal, swatch
+from mvatool.report.plots.sheet import GREY, MEDIUM, Plots, Sheet, array, literal, swatch
 
 SIDES = {"training": draw.colour(0), "validation": draw.colour(1)}
 
@@ -27,7 +26,7 @@ def learning_curves(summary: Json) -> Plots:
         for curve in curves:
             look: Json = {
                 "linewidth": 1.6 if len(curves) == 1 else 0.9,
-                "marker": "."[len(curve["steps"]) > 20 :],
+                "marker": "." if len(curve["steps"]) <= 20 else "",
             }
             for side, ink in SIDES.items():
                 axes.plot(curve["steps"], array(curve[side]), color=ink, **look)

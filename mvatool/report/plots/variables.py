@@ -7,8 +7,7 @@ from matplotlib import colormaps
 
 from mvatool.report.numbers import FIGURES, Json, having, percent
 from mvatool.report.plots import sheet as draw
-from mvatool.report.plots.performance import legend_of
-from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, literal, swatch
+from mvatool.report.plots.sheet import GREY, Plots, Sheet, array, legend_of, literal, swatch
 
 PANELS_PER_SHEET = 16
 # Beyond this many, the plots keep to the variables that matter most; the tables have them all.
@@ -16,11 +15,11 @@ MOST_VARIABLES = 48
 MOST_RANKED_METHODS = 4
 
 
-def leading(summary: Json) -> list[str]:
+def leading(summary: Json, most: int = MOST_VARIABLES) -> list[str]:
     """The variables to plot, in the job's order."""
     best: Json = next(iter(having(summary, "importance").values()), {}).get("importance", {})
     names = list(summary["variables"])
-    kept = sorted(names, key=lambda name: -(best.get(name, {}).get("value") or 0))[:MOST_VARIABLES]
+    kept = sorted(names, key=lambda name: -(best.get(name, {}).get("value") or 0))[:most]
     return sorted(kept, key=names.index)
 
 

@@ -7,12 +7,14 @@ from mvatool.report.numbers import (
     FIGURES,
     METRICS,
     Json,
+    evenly,
     fixed,
     having,
     measured,
     number,
     percent,
     point_name,
+    probability,
     quoted_cuts,
     ranked,
     with_error,
@@ -30,7 +32,7 @@ def ranking(summary: Json) -> Iterator[Table]:
                 method_name,
                 measured(method, f"{figure}_test"),
                 with_error(versus.get("difference"), versus.get("error")),
-                number(versus.get("p_value"), 2),
+                probability(versus.get("p_value")),
                 measured(method, f"{figure}_train"),
                 "yes" if method["overtrained"] else "no",
                 fixed(method["train_seconds"], 2),
@@ -134,10 +136,11 @@ def cuts(summary: Json) -> Iterator[Table]:
     header = "score >=", "S", "B", "signal eff.", "backgr. eff."
     error = settings["background_error"]
     yield Table(
-        "Where to cut",
+        "The chosen cuts",
         ("method", *header, METRICS[settings["metric"]]),
         [[name, *_cut_cells(cut)] for name, cut in quoted.items()],
-        "Chosen on one half of the test events and quoted on the other, at the full yields."
+        "Chosen on one half of the test events and quoted on the other, at the full yields. "
+        "A significance means something only if the weights are expected events."
         + (f" Asimov Z allows for a background error of {error:.1%}." if error else ""),
     )
     for order, (name, cut) in enumerate(quoted.items()):
@@ -168,7 +171,8 @@ def _working_points(summary: Json) -> Iterator[Table]:
         ]
         rows = [[*cells, _readable(cut)] for *cells, cut in exact]
         rounded = f"{caption} The bounds are rounded: copy exact ones from the page or the summary."
-        yield Table(f"Working points of {name}", header, rows, rounded, (2,), printed_rows=10)
+        some = evenly(len(rows), 10)
+        yield Table(f"Working points of {name}", header, rows, rounded, (2,), printed_rows=some)
         yield Table(f"Exact cut strings of {name}", header, exact, caption, (2,), printed=False)
 
 
@@ -199,7 +203,7 @@ def checks(summary: Json) -> Iterator[Table]:
             "yes" if check["training_scores_too_well"] else "no",
             measured(check["slope"]),
             *(
-                f"{fixed(k['distance'], 3)} ({number(k['p_value'], 2)})"
+                f"{fixed(k['distance'], 3)} ({probability(k['p_value'])})"
                 for k in check["ks"].values()
             ),
         ]

@@ -1,21 +1,19 @@
 """The tables of what went into the methods: variables, options and samples."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from mvatool.report.numbers import (
-    FIGURES,
-    Json,
-    fixed,
-    having,
-    measured,
-    number,
-    percent,
-)
-from mvatool.report.tables.table import Table
+from mvatool.report.numbers import FIGURES, Json, fixed, having, measured, number, percent
+from mvatool.report.tables.table import Table, without_columns
+
+LEADING = slice(30)  # the variables that the terminal shows
 
 
 def variables(summary: Json) -> Iterator[Table]:
     methods, figure = having(summary, "importance"), FIGURES[summary["figure"]]
+    idle = ["separation"] if len(summary["classes"]) == 1 else []
+    if not any(any(each["missing_fraction"]) for each in summary["variables"].values()):
+        idle.append("missing")
     for order, (name, method) in enumerate(methods.items()):
         lost, own = method["importance"], method.get("own_importance", {})
         rows = [
@@ -30,7 +28,8 @@ def variables(summary: Json) -> Iterator[Table]:
         ]
         header = "variable", f"{figure} worse if shuffled", "own ranking", "separation", "missing"
         caption = f"Shuffled among {method['importance_events']:,} test {summary['rows']}."
-        yield Table(f"Variables of {name}", header, rows, caption, printed=not order)
+        table = Table(f"Variables of {name}", header, rows, caption, (0,), not order, LEADING)
+        yield without_columns(table, *idle, *([] if own else ["own ranking"]))
 
 
 def training(summary: Json) -> Iterator[Table]:
@@ -43,7 +42,7 @@ def training(summary: Json) -> Iterator[Table]:
         for name, method in summary["methods"].items()
     }
     rows = [[name, text] for name, text in described.items() if text]
-    yield Table("What the training chose", ("method", ""), rows, words=(0, 1))
+    yield Table("What the training chose", ("method", "settings"), rows, words=(0, 1))
     for name, method in having(summary, "scan").items():
         scan = method["scan"]
         tried = enumerate(zip(scan["points"], scan["training"], scan["validation"], strict=True))
@@ -70,18 +69,13 @@ def samples(summary: Json) -> Iterator[Table]:
         ]
         for name, sample in summary["samples"].items()
     ]
-    header = (
-        "sample",
-        "class",
-        summary["rows"],
-        "yield",
-        "effective",
-        "negative",
-        "missing",
-        "closure",
-    )
-    caption = "Closure is the sum of the training weights over that of the signed weights."
-    yield Table("Samples", header, rows, caption, words=(0, 1))
+    header = "sample", "class", summary["rows"], "yield", "effective", "negative", "missing"
+    table = Table("Samples", (*header, "closure"), rows, words=(0, 1))
+    if any(sample["negative_fraction"] for sample in summary["samples"].values()):
+        caption = "Closure is the sum of the training weights over that of the signed weights."
+        yield replace(table, caption=caption)
+    else:
+        yield without_columns(table, "negative", "closure")
     flows = {
         name: s["cut_flow"] for name, s in summary["samples"].items() if len(s["cut_flow"]) > 1
     }

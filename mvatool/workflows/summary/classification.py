@@ -31,13 +31,16 @@ def assess(study: Study, scores: Scores) -> Assessment:
     if (unscored := np.isnan(scores.unseen[0])).any():
         lowest = np.nanmin(scores.unseen[0], initial=0) - 1
         scores = Scores(model, *[np.where(unscored, lowest, scores.unseen)] * 2)
+    # First, while little else is in memory: the training events are the most.
+    trained = Scored.by_area(model.linked(scores.seen[:, study.train.rows])[0], study.train.truth)
     score = model.linked(scores.unseen)[0]
     roc = Roc.of(score[test.rows], test.truth)
     area = roc.area()
+    entries: Json = area.entries("auc_test") | _overtraining(study, scores, trained, score, area)
+    del trained
     efficiencies = zip(
         BACKGROUND_EFFICIENCIES, *roc.signal_efficiency(BACKGROUND_EFFICIENCIES), strict=True
     )
-    entries: Json = area.entries("auc_test") | _overtraining(study, scores, score, area)
     entries |= {
         "separation": roc.separation(),
         "signal_efficiency": [
@@ -64,19 +67,16 @@ def assess(study: Study, scores: Scores) -> Assessment:
     return Assessment(entries, area, brier, rich)
 
 
-def _overtraining(study: Study, scores: Scores, score: Array, area: Estimate) -> Json:
-    model, train, test = scores.model, study.train, study.like_train
-    seen, unseen = model.linked(scores.seen[:, train.rows])[0], score[test.rows]
-    trained = Scored(seen, train.truth, Roc.of(seen, train.truth).area())
-    if test is not study.test:
-        area = Roc.of(unseen, test.truth).area()
+def _overtraining(
+    study: Study, scores: Scores, trained: Scored, score: Array, area: Estimate
+) -> Json:
+    model, test = scores.model, study.like_train
+    tested = Scored.by_area(score[test.rows], test.truth, area if test is study.test else None)
     slope = None
     if model.link == "logistic":
         log_odds = soft_limit(scores.unseen[0, test.rows].astype(float))
         slope = calibration.confidence_slope(log_odds, test.truth)
-    check = check_overtraining(
-        model, "", study.dataset.classes, trained, Scored(unseen, test.truth, area), slope
-    )
+    check = check_overtraining(model, "", study.dataset.classes, trained, tested, slope)
     return trained.figure.entries("auc_train") | overtraining_entries([check])
 
 
@@ -122,7 +122,9 @@ def _boundary(study: Study, model: Model) -> Json:
     if dataset.own_variables != 2 or model.variables != dataset.variables[:2]:
         return {}
     steps = int(np.sqrt(affordable(model, 1, 30**2, 70**2)))
-    ranges = (edges_for(values[study.test.rows], 50) for values in dataset.events.table[:2])
+    ranges = (
+        edges_for(x, 50, study.test.truth.label) for x in study.inputs(model, study.test.rows)
+    )
     x, y = (np.linspace(edges[0], edges[-1], steps) for edges in ranges)
     grid = np.reshape(np.meshgrid(x, y), (2, -1)).astype(np.float32)
     score = model.linked(study.predict(model, grid))[0]

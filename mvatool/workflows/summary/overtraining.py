@@ -8,6 +8,7 @@ import numpy as np
 from mvatool.evaluation.estimates import Estimate, Measurement, Truth
 from mvatool.evaluation.histograms import edges_for, fill
 from mvatool.evaluation.overtraining import judge, kolmogorov_smirnov
+from mvatool.evaluation.roc import Roc
 from mvatool.events import Array, effective_count
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
@@ -19,9 +20,13 @@ class Scored:
     truth: Truth
     figure: Estimate  # higher is better
 
+    @classmethod
+    def by_area(cls, score: Array, truth: Truth, known: Estimate | None = None) -> "Scored":
+        return cls(score, truth, known or Roc.of(score, truth).area())
+
     def of_class(self, label: int) -> tuple[Array, Array]:
         """Its finite values and their weights."""
-        own = np.isfinite(self.values) & (self.truth.label == label)
+        own = np.flatnonzero(np.isfinite(self.values) & (self.truth.label == label))
         return self.values[own], self.truth.weight[own]
 
 
@@ -36,7 +41,7 @@ def check_overtraining(
     """`name` is the class or target that the values are for, and `groups` the truths' classes."""
     curves = [each.findings.curve for each in model.members if each.findings.curve]
     verdict = judge(train.figure.measured, test.figure.measured, slope, curves)
-    edges = edges_for(np.append(*(_some(side.values) for side in (train, test))), _bins(test.truth))
+    edges = edges_for(test.values, _bins(test.truth), test.truth.label)
     ks = {}
     for label, group in enumerate(groups):
         ks[group] = kolmogorov_smirnov(*train.of_class(label), *test.of_class(label))
@@ -51,10 +56,6 @@ def check_overtraining(
 def overtraining_entries(checks: list[Json]) -> Json:
     flags = ("overtrained", "training_scores_too_well")
     return {flag: any(check[flag] for check in checks) for flag in flags} | {"overtraining": checks}
-
-
-def _some(values: Array) -> Array:
-    return values[:: len(values) // 10_000 + 1]
 
 
 def _bins(truth: Truth) -> int:

@@ -78,16 +78,13 @@ def _summarise(
 ) -> Json:
     """This also writes scores.root, beside the other work and as soon as the blinding is known."""
     models = [each.model for each in scores]
-    together = max(1, min(threads, len(models) + 1, ROWS_AT_ONCE // len(dataset.sample)))
+    together = max(1, min(threads, len(models), ROWS_AT_ONCE // len(dataset.sample)))
     study = Study(job, dataset, threads // together)
-    variables, *assessed = _side_by_side(
-        together,
-        partial(samples.describe_variables, study),
-        *(partial(methods.assess, study, each) for each in scores),
-    )
+    variables = samples.describe_variables(study, threads)
+    assessed = _side_by_side(together, *(partial(methods.assess, study, each) for each in scores))
     compared, hidden = methods.compare(study, scores, assessed), _blinded_rows(study, assessed)
     _, by_sample, data, *described = _side_by_side(
-        together,
+        max(together, min(threads, 2)),
         partial(write_scores, folder / "scores.root", study, scores, hidden),
         partial(samples.describe_samples, study, models, hidden),
         partial(samples.compare_with_data, study, scores, hidden),

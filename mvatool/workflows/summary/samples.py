@@ -8,12 +8,13 @@ from mvatool.events import SIGNAL, Array, effective_count
 from mvatool.formula import Variable
 from mvatool.model.model import Model
 from mvatool.report.numbers import Json
+from mvatool.threads import map_threads
 from mvatool.workflows.summary.scores import Scores
 from mvatool.workflows.summary.study import Study
 
 INPUT_BINS, DATA_BINS = 30, 20
 # Variables are described from this many events at most, and from fewer if there are many.
-MOST_EVENTS, MOST_VALUES = 400_000, 10_000_000
+MOST_EVENTS, MOST_VALUES = 200_000, 5_000_000
 SCATTERED_EVENTS = 800
 
 
@@ -27,7 +28,7 @@ def describe_samples(study: Study, models: list[Model], hidden: Array | None) ->
         for values in dataset.events.table[:, span]:
             incomplete |= np.isnan(values)
         blinded = sample.role == "data" and hidden is not None
-        if blinded and hidden is not None:
+        if hidden is not None and blinded:
             weight, incomplete = weight[~hidden[span]], incomplete[~hidden[span]]
         described[sample.name] = {
             "class": None if sample.role == "data" else dataset.classes[sample.label],
@@ -51,30 +52,34 @@ def axis_of(variable: Variable) -> Json:
     return {"expr": variable.expr, "label": variable.label, "unit": variable.unit}
 
 
-def describe_variables(study: Study) -> Json:
+def describe_variables(study: Study, threads: int) -> Json:
     dataset = study.dataset
     side = study.subset(study.simulated, min(MOST_EVENTS, MOST_VALUES // len(dataset.variables)))
     x, truth = dataset.events.table.take(side.rows, axis=1), side.truth
-    variables = {}
-    for variable, values in zip(dataset.variables, x, strict=True):
-        edges = edges_for(values, INPUT_BINS)
-        variables[variable.name] = axis_of(variable) | {
-            "missing_fraction": np.bincount(truth.label, truth.share * np.isnan(values)),
+    share = truth.share
+
+    @np.errstate(all="ignore")
+    def describe(values: Array) -> Json:
+        edges = edges_for(values, INPUT_BINS, truth.label)
+        return {
+            "missing_fraction": np.bincount(truth.label, share * np.isnan(values)),
             "separation": separation(values, truth) if truth.classes > 1 else None,
-            "shapes": fill(values, truth.share, edges, truth.label, truth.classes).normalised(),
+            "shapes": fill(values, share, edges, truth.label, truth.classes).normalised(),
         }
-    with_targets = np.vstack([x, dataset.events.target[:, side.rows]])
-    described = {
-        "variables": variables,
+
+    def correlate(label: int) -> Array:
+        own = np.flatnonzero(truth.label == label)
+        targets = dataset.events.target[:, side.rows[own]]
+        return correlations(np.vstack([x.take(own, axis=1), targets]), share[own])
+
+    described = zip(dataset.variables, map_threads(describe, x, threads), strict=True)
+    return {
+        "variables": {variable.name: axis_of(variable) | found for variable, found in described},
         "correlations": {
             "names": [each.name for each in dataset.variables + dataset.targets],
-            "matrices": [
-                correlations(with_targets[:, truth.label == k], truth.share[truth.label == k])
-                for k in range(truth.classes)
-            ],
+            "matrices": map_threads(correlate, range(truth.classes), threads),
         },
-    }
-    return described | _scatter(study)
+    } | _scatter(study)
 
 
 def _scatter(study: Study) -> Json:
@@ -115,7 +120,7 @@ def compare_with_data(study: Study, scores: list[Scores], hidden: Array | None) 
     group = group[rows]
 
     def histograms(values: Array) -> Json:
-        edges = edges_for(values[study.test.rows], DATA_BINS)
+        edges = edges_for(values[study.test.rows], DATA_BINS, study.test.truth.label)
         filled = fill(values[rows], weight, edges, group, signal + 1)
         return {
             "edges": edges,

@@ -52,7 +52,7 @@ class Assessment:
 class Study:
     job: Job
     dataset: Dataset
-    threads: int  # for each model, since several are judged side by side
+    threads: int  # for each task, since several run side by side
 
     def _side(self, mask: Array, scales: Array) -> Side:
         """These rows, with their weights times a factor for each sample."""
@@ -127,15 +127,23 @@ class Study:
         return {name: spectator for name, spectator in found.items() if spectator}
 
     def subset(self, side: Side, count: int) -> Side:
-        """About `count` of the rows, at random, and as many of each class as can be."""
-        available = np.bincount(side.truth.label).clip(min=1)
-        chance = count / side.truth.classes / available
-        draw = uniform_from_key(self.dataset.events.key[side.rows], self.job.seed + SUBSET)
-        some = side.take(draw < chance[side.truth.label])
-        if not some.truth.usable:
+        """About `count` of the rows, at random, and as many of each class as can be.
+
+        Heavy rows are kept more often, since losing one would change much.
+        """
+        truth = side.truth
+        if (available := np.bincount(truth.label).clip(min=1)).max() <= count / truth.classes:
             return side
-        scale = (side.truth.totals / some.truth.totals)[some.truth.label]
-        return Side(some.rows, replace(some.truth, weight=some.truth.weight * scale))
+        chance = np.abs(truth.weight)
+        chance /= (np.bincount(truth.label, chance) / available)[truth.label]
+        chance.clip(min=1, out=chance)
+        chance *= (count / truth.classes / available)[truth.label]
+        kept = uniform_from_key(self.dataset.events.key[side.rows], self.job.seed + SUBSET) < chance
+        some = side.take(kept)
+        drawn = replace(some.truth, weight=some.truth.weight / chance[kept].clip(max=1))
+        if not drawn.usable:
+            return side
+        return Side(some.rows, replace(drawn, weight=drawn.share * truth.totals[drawn.label]))
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.job.seed)

@@ -72,7 +72,7 @@ def fit_models(
             results = cluster.map(partial(_run, context=sets[0].context), tasks, [work])
         else:
             results = share_threads(
-                partial(_run, work), tasks, len(sets[0].events), sets[0].context
+                partial(_run, work), tasks, len(sets[0].weight), sets[0].context
             )
         for order in batch:
             points = len(order.recipe.candidates)
@@ -90,7 +90,7 @@ def _run(
     label = order.name + (f", fold {task.fold}" if len(sets) > 1 else "")
     if task.candidate == order.recipe.candidates[0]:
         log.info("training %s", label)
-    events = replace(sets[task.fold].events, table=dataset.table_of(order.variables))
+    events = sets[task.fold].events(dataset, order.variables)
     with located(f"method '{order.name}'"), progress(label) as report, one_blas_thread():
         context = replace(
             sets[task.fold].context,

@@ -132,7 +132,7 @@ def _all_rows(reading: Reading, split: FileSplit, chunk: Chunk, scope: Scope) ->
         "target": np.reshape(targets, (len(targets), scope.rows)),
         "key": by_row(key, scope),
         "is_test": by_row(is_test, scope),
-        "file": np.full(scope.rows, split.file_number, np.int32),
+        "file": np.full(scope.rows, split.file_number, np.min_scalar_type(split.file_number)),
     }
     piece |= {f"spectator {each}": scope.column(each) for each in columns.watched}
     for model in columns.imported:

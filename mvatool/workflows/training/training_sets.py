@@ -8,6 +8,7 @@ from mvatool.compose.signs import positive_weights
 from mvatool.dataset import Dataset
 from mvatool.errors import UserError
 from mvatool.events import Array, Events
+from mvatool.formula import Variable
 from mvatool.job.schema import Job
 from mvatool.methods.base import Context
 from mvatool.sorting import distinct_columns
@@ -17,11 +18,19 @@ LEAST_MEAN_SIGN = 0.25
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """The training events of one fold, or all of them, with positive weights."""
+    """The training events of one fold, or all of them, with positive weights.
 
-    events: Events
+    All folds' sets are kept, so they hold no copy of the events.
+    """
+
+    used: Array  # a mask of the dataset's rows
+    weight: Array  # of those
     context: Context
     closure: dict[str, float]  # by sample: the sum of positive weights over that of the signed ones
+
+    def events(self, dataset: Dataset, variables: tuple[Variable, ...]) -> Events:
+        table = dataset.table_of(variables)
+        return replace(dataset.events.take(self.used), table=table, weight=self.weight)
 
 
 def training_set(job: Job, dataset: Dataset, fold: int, threads: int) -> TrainingSet:
@@ -35,8 +44,7 @@ def training_set(job: Job, dataset: Dataset, fold: int, threads: int) -> Trainin
         definitions=job.definitions,
         job_variables=own,
     ).reseeded(fold)
-    used = dataset.is_train if dataset.fold is None else dataset.is_train & (dataset.fold != fold)
-    used = np.flatnonzero(used)
+    used = dataset.is_train & (True if dataset.fold is None else dataset.fold != fold)
     events, sample = dataset.events.take(used), dataset.sample[used]
     share = np.array([given.train_weight for given in job.samples.values()])[sample]
     # The signs depend on the job's variables alone, whichever other methods it has.
@@ -55,9 +63,8 @@ def training_set(job: Job, dataset: Dataset, fold: int, threads: int) -> Trainin
     if not heaviest.all():
         raise UserError("the negative weights leave no training events of some class")
     kept = weight > 1e-20 * heaviest[events.label]
-    return TrainingSet(
-        replace(events, weight=weight).take(slice(None) if kept.all() else kept), context, closure
-    )
+    used[events.rows[~kept]] = False
+    return TrainingSet(used, weight[kept], context, closure)
 
 
 def _pools(dataset: Dataset, sample: Array, weight: Array) -> Array:
