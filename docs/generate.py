@@ -72,7 +72,7 @@ def methods_page():
 
 
 def commands_page():
-    program = click.Context(main, info_name="mvatool", terminal_width=96)
+    program = click.Context(main, info_name="mvatool", terminal_width=96, **main.context_settings)
     commands = [main.get_command(program, name) for name in COMMANDS]
     contexts = [program, *(click.Context(each, program, each.name) for each in commands)]
     return page(

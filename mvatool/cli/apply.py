@@ -157,8 +157,8 @@ def command(**arguments: Any) -> None:
 
     \b
     Examples:
-      mvatool apply results/job data.root -o scores.root
-      mvatool apply results/job 'mc/*.root' -o 'scores/{stem}.root' --keep event --resume
+      mvatool apply results/job data.root -o scores.root --keep event
+      mvatool apply results/job 'mc/*.root' --tree Events -o 'scores/{stem}.root' --resume
     """
     from mvatool.workflows.apply import apply
 

@@ -46,6 +46,7 @@ class Plan:
     averaged_epochs: float = 0.0  # the result is a running mean over about this many
     dropout: float = 0.0
     relevance: float = 0.0  # the strength of relevance determination; 1 is the full prior
+    slack: float = 0.0  # a later epoch counts as better unless its loss is higher by this share
 
 
 class Watch:
@@ -57,7 +58,7 @@ class Watch:
     def __init__(self, probes: Sequence[Objective], plan: Plan, context: Context) -> None:
         self.probes, self.plan, self.context = probes, plan, context
         self.losses: list[list[float]] = []
-        self.chosen = self._progressed = 0
+        self.chosen = self._lowest = self._progressed = 0
 
     def stops_after(self, parameters: Array) -> bool:
         self.losses.append(
@@ -68,9 +69,16 @@ class Watch:
         epoch, patience = len(self.losses), self.plan.patience
         self.context.progress(epoch / self.plan.epochs)
         self.latest = parameters.astype(np.float32)
-        if not patience or self._beats(self.chosen, by=0):
+        is_best = not patience or self._beats(self._lowest, by=-self.plan.slack)
+        if is_best:
             self.best, self.chosen = self.latest, epoch
-        if not patience or self._beats(self._progressed, by=TOLERANCE):
+        if patience and self._beats(self._lowest, by=0):
+            self._lowest = epoch
+        if (
+            not patience
+            or (is_best and self.plan.slack)
+            or self._beats(self._progressed, TOLERANCE)
+        ):
             self._progressed = epoch
         # A fit that has taken long to get here also takes long to show more progress.
         stalled = epoch - self._progressed >= max(patience or 1, self._progressed // 4)

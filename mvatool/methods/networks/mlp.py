@@ -178,6 +178,18 @@ def plan_for(options: MlpOptions, effective: float, task: Task) -> Plan:
     )
 
 
+def _finer(options: MlpOptions, effective: float, task: Task) -> Plan:
+    """Dropout keeps this fit from overtraining, so it gains most by running until its rate is low.
+
+    The run is half as long, and a chance low of the validation loss does not end it.
+    """
+    epochs = plan_for(options, effective, task).epochs // 2
+    plan = plan_for(
+        options.model_copy(update={"epochs": options.epochs or epochs}), effective, task
+    )
+    return replace(plan, dropout=0.05, shrinkage=plan.shrinkage / 2, slack=1e-3)
+
+
 def _goal(options: MlpOptions, train: Events, context: Context) -> Goal:
     if context.task == "regression":
         return Targets(train, options.loss or "quadratic", options.quantile)
@@ -202,7 +214,7 @@ def fit(train: Events, validation: Events, options: MlpOptions, context: Context
     architecture = Architecture((len(x), *hidden, goal.outputs), options.activation)
     plan = plan_for(options, effective, context.task)
     if finer and plan.shrinkage and options.dropout is None and context.task != "regression":
-        plan = replace(plan, dropout=0.05, shrinkage=plan.shrinkage / 2)
+        plan = _finer(options, effective, context.task)
     small = effective < SMALL_SAMPLE and options.hidden is None
     count = options.ensemble or (3 if small else 2 if finer else 1)
 

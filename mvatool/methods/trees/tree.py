@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from mvatool.events import Array, Events
+from mvatool.events import Array, Events, uniform_from_key
 from mvatool.methods.base import Context, Fit, Method, Options
 from mvatool.methods.trees.grower import Grower
 from mvatool.methods.trees.means import MIN_LEAF, Truth, rules_for
@@ -15,6 +15,7 @@ from mvatool.model.forest import Forest
 from mvatool.model.predictor import predict_in_blocks
 
 PRUNINGS_TRIED = 100
+FOLDS, FEW_JUDGES = 5, 5000
 
 
 class TreeOptions(Options):
@@ -26,7 +27,7 @@ class TreeOptions(Options):
         None,
         ge=0,
         description="The price of a leaf, in summed squared error; 0 prunes nothing. Default: "
-        "the best on the validation events.",
+        "the best on events that are held out.",
     )
     bins: Bins = 255
 
@@ -66,10 +67,9 @@ def _grow(
     trees, values, keeps_cut, paid = [], [], [], list(prices)
     with Grower(events, fitted, rules, options.bins, context.threads) as grower:
         for output, price in enumerate(prices):
-            tree, mean = truth.grow(grower, output, weight[:fitted], seed=0)
             if price is None:
-                held = (array[fitted:] for array in (grower.leaf, truth.values[output], weight))
-                paid[output] = price = _best_price(tree, mean, *held)
+                paid[output] = price = _best_price(grower, truth, output, events, fitted)
+            tree, mean = truth.grow(grower, output, weight[:fitted], seed=0)
             worthwhile = _worthwhile_cuts(tree, np.array([price]))[:, 0]
             # A root alone would give every event the same score.
             worthwhile[0] |= options.prune is None
@@ -95,12 +95,29 @@ def _worthwhile_cuts(tree: Array, prices: Array) -> Array:
     return profit > 0
 
 
-def _best_price(tree: Array, mean: Array, leaf: Array, truth: Array, weight: Array) -> float:
-    """The highest price of those whose pruned tree has the least squared error on these events."""
-    gains = 2 * tree["gain"][tree["variable"] >= 0]
-    if not len(gains):
-        return 0.0
-    prices = np.geomspace(gains.max(), gains.min() / 2, PRUNINGS_TRIED)
+def _best_price(grower: Grower, truth: Truth, output: int, events: Events, fitted: int) -> float:
+    """The highest price of those whose pruned trees have the least squared error on unseen events.
+
+    Where the validation events are few, each fifth of the others is left out in turn as well.
+    """
+    position, weight = np.arange(len(events)), events.weight.astype(np.float32)
+    fold = np.where(position < fitted, (FOLDS * uniform_from_key(events.key, 0)).astype(int), -1)
+    prices, errors = np.empty(0), []
+    for held in (fold == k for k in range(-1, FOLDS if weight[fitted:].sum() < FEW_JUDGES else 0)):
+        tree, mean = truth.grow(grower, output, (weight * ~held)[:fitted], seed=0)
+        if not errors:
+            if not len(gains := 2 * tree["gain"][tree["variable"] >= 0]):
+                return 0.0
+            prices = np.geomspace(gains.max(), gains.min() / 2, PRUNINGS_TRIED)
+        judges = (array[held] for array in (grower.leaf, truth.values[output], weight))
+        errors.append(_errors(tree, mean, prices, *judges))
+    return float(prices[np.sum(errors, axis=0).argmin()])
+
+
+def _errors(
+    tree: Array, mean: Array, prices: Array, leaf: Array, truth: Array, weight: Array
+) -> Array:
+    """The squared error on these events, up to a constant, after pruning at each price."""
     worthwhile = _worthwhile_cuts(tree, prices)
     sums = np.column_stack([np.bincount(leaf, w, len(tree)) for w in (weight, weight * truth)])
     error = np.zeros(worthwhile.shape)
@@ -109,7 +126,7 @@ def _best_price(tree: Array, mean: Array, leaf: Array, truth: Array, weight: Arr
         sums[node] += sums[children].sum(axis=0)
         as_leaf = mean[node] * (sums[node, 0] * mean[node] - 2 * sums[node, 1])
         error[node] = np.where(worthwhile[node], error[children].sum(axis=0), as_leaf)
-    return float(prices[error[0].argmin()])
+    return np.asarray(error[0])
 
 
 def _listing(forest: Forest, weight: Array, truth: Truth, wording: Wording) -> str:

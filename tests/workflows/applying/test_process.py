@@ -160,7 +160,7 @@ def test_a_cache_of_other_source_code_is_not_used(cli, fisher, inputs, tmp_path)
     apply(fisher, ["in/0.root"], "before.root")
     shutil.copytree(Path(mvatool.__file__).parent, "mvatool")
     source = Path("mvatool/kernels/linear.py")
-    source.write_text(source.read_text().replace("+=", "-="))
+    source.write_text(source.read_text().replace("+ f", "- f").replace("+= factor", "-= factor"))
     cli("apply", fisher, "in/0.root", "-o", "after.root")
     before, after = (read_tree(name)["fisher"] for name in ("before.root", "after.root"))
     assert np.corrcoef(before, after)[0, 1] < 0
