@@ -55,6 +55,7 @@ class Dataset:
     files: tuple[str, ...] = ()  # the names of the job's distinct files, as the split numbers them
     file: Array | None = None  # (rows,) position in `files`
     skipped_files: tuple[str, ...] = ()
+    titles: tuple[str, ...] = ()  # the variables that look like expressions but are branches
     imported: dict[str, Array] = field(default_factory=dict)  # raw outputs of existing models
 
     @cached_property

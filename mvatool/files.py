@@ -1,12 +1,14 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and never in the place of an input."""
 
 import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from mvatool.errors import UserError
 
 TEMPORARY = re.compile(r"\.(?P<final>.+)\.(?P<host>\w{8})-(?P<pid>\d{1,9})-\w{6}\.part", re.DOTALL)
 
@@ -64,6 +66,36 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     with suppress(OSError):
         path.unlink()
+
+
+def refuse_overwriting(
+    written: Sequence[Path], read: Iterable[str | Path], depfile: Path | None = None
+) -> None:
+    """Links are seen through. Not even --force allows this."""
+    if depfile:
+        if os.path.realpath(depfile) in map(os.path.realpath, written):
+            raise UserError(f"'{depfile}' is both an output and the depfile")
+        written = [*written, depfile]
+    protected = {identity: path for path in read if (identity := _identity(path))}
+    for path in written:
+        if path.is_dir():
+            raise UserError(f"the output '{path}' is a folder")
+        if (identity := _identity(path)) in protected:
+            raise UserError(
+                f"the output '{path}' would overwrite the input '{protected[identity]}'"
+            )
+    for folder in {path.absolute().parent for path in written}:
+        existing = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+        if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
+            raise UserError(f"cannot write in '{existing}': it is read-only, or not a folder")
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def is_url(path: str) -> bool:

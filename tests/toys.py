@@ -16,6 +16,7 @@ REPOSITORY = Path(__file__).parent.parent
 SAMPLE_DATA = REPOSITORY / "sample_data"
 
 SHIFT = {"a": 1.2, "b": 0.6, "c": 0.0}
+QUICK_BNN = {"hidden": [4], "chains": 1, "warmup": 20, "samples": 8, "leaps": 5, "thin": 1}
 
 
 def gaussians(count, signal, seed):

@@ -133,7 +133,7 @@ def _fit_region(
     fit = fit_recipe(region.method, parts[0].balanced(), parts[1].balanced(), own)
     # The method saw equal classes; the region's share of each class puts it on the common scale.
     offset = level * (context.task != "regression")
-    shift = Affine(np.eye(len(level), len(level) + len(fit.extras)), offset)
+    shift = Affine(np.eye(len(level), len(level) * (1 + len(fit.extras))), offset)
     assert fit.held_out is not None
     predictor = Chain.of(select, fit.predictor, shift)
     return Fit(predictor, fit.findings, held_out=shift.predict(fit.held_out[:, -len(validation) :]))

@@ -29,10 +29,10 @@ def fit_preprocessing(
     transforms, missing = recipe.options.transform, recipe.method.missing
     flags: tuple[Variable, ...] = ()
     if missing != "keep" or MIXING.intersection(transforms) or context.task == "density":
-        fill, needed = fit_fill(train, missing != "fill" and context.task != "density", context)
+        fill, needed = fit_fill(train, context.task != "density", context)
         steps.append(fill)
         if context.task == "density":  # Stand-ins would be learned as spikes.
-            train, validation = _complete(train, validation)
+            train, validation = complete(train, validation)
         elif needed or (validation is not train and _incomplete(validation).any()):
             names = (f"{context.variables[k].name} is missing" for k in fill.flagged)
             flags = tuple(Variable(name, name) for name in names)
@@ -45,7 +45,7 @@ def fit_preprocessing(
     return steps, train, validation, replace(context, variables=(*context.variables, *flags))
 
 
-def _complete(train: Events, validation: Events) -> tuple[Events, Events]:
+def complete(train: Events, validation: Events) -> tuple[Events, Events]:
     """The events that have all their variables."""
     kept = [part.take(~_incomplete(part)) for part in (train, validation)]
     if not all(kept):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mvatool.compose.fitting import fit_events, fit_recipe, hold_out
+from mvatool.compose.preprocess import complete
 from mvatool.compose.recipe import Recipe
 from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit
@@ -29,12 +30,14 @@ def try_point(recipe: Recipe, events: Events, context: Context) -> Trial:
     """All points of a scan get the same validation events and the same random numbers."""
     train, validation = hold_out(events, context)
     fit = fit_recipe(recipe, train, validation, context)
+    if context.task == "density":
+        train, validation = complete(train, validation)
     some = thinned(train, TRAINING_ERROR_EVENTS)
     seen = outputs_for(fit.predictor, some, context.threads)
     assert fit.held_out is not None
-    training_error, measure = _error(recipe, seen[: len(seen) - len(fit.extras)], some, context)
-    held_out = fit.held_out[: len(seen) - len(fit.extras)]
-    validation_error, _ = _error(recipe, held_out, validation, context)
+    scores = len(seen) // (1 + len(fit.extras))
+    training_error, measure = _error(recipe, seen[:scores], some, context)
+    validation_error, _ = _error(recipe, fit.held_out[:scores], validation, context)
     if not recipe.method.holds_out:
         fit = fit_events(recipe, events, context)
     return Trial(fit, training_error, validation_error, measure)

@@ -28,7 +28,11 @@ class Range(Settings):
         low, high = self.log or self.linear or (0, 0)
         rest = 1 - fraction  # The ends' ratio or difference could overflow.
         value = low**rest * high**fraction if self.log else low * rest + high * fraction
-        return round(value) if int in (kind, *get_args(kind)) else float(f"{value:.4g}")
+        return round(value) if _takes_integers(kind) else float(f"{value:.4g}")
+
+
+def _takes_integers(kind: Any) -> bool:
+    return kind is int or any(map(_takes_integers, get_args(kind)))
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,17 @@ def parse_scan(given: Any, options: type[Options], fixed: dict[str, Any]) -> Sca
             raise BadKeyError("this sets what is read, and is no matter of the least loss", name)
         axes = {name: _axis(name, values) for name, values in given.items() if name != "budget"}
         points = [_typed(p, options, fixed) for p in _points(axes, given.get("budget"), options)]
+        if len({_pinball(fixed | point, options) for point in points}) > 1:
+            raise BadKeyError("losses for different quantiles, or for a mean, cannot be compared")
     except BadKeyError as error:
         raise BadKeyError(str(error), "scan", *error.keys) from None
     return Scan(given, tuple(p for k, p in enumerate(points) if p not in points[:k]))
+
+
+def _pinball(values: dict[str, Any], options: type[Options]) -> float | None:
+    """The quantile that these options estimate, if they do."""
+    full = options.model_validate(values).model_dump()
+    return full["quantile"] if full.get("loss") == "quantile" else None
 
 
 def _axis(name: str, values: Any) -> list[Any] | Range:

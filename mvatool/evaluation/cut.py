@@ -33,7 +33,7 @@ class Choice:
     best: dict[Metric, int]  # positions in it
     tightest: int  # the last position that was allowed
     prior: float
-    least_cost_threshold: float | None  # by the lecture's formula, for a score that is D(x)
+    least_cost_threshold: float | None  # by Prosper's formula, for a score that is D(x)
 
 
 def choose_cuts(

@@ -15,7 +15,7 @@ from mvatool.formula.names import (
     replacements_used,
 )
 from mvatool.formula.scope import Scope
-from mvatool.formula.translation import expand, substituted
+from mvatool.formula.translation import expand, needs_expanding, substituted
 
 __all__ = [
     "Collection",
@@ -28,6 +28,7 @@ __all__ = [
     "expand",
     "is_defined",
     "names_in",
+    "needs_expanding",
     "presence",
     "replacements_used",
     "substituted",

@@ -54,6 +54,11 @@ def _breit_wigner(x: Array, mean: Any = 0.0, width: Any = 1.0) -> Any:
     return width / ((x - mean) ** 2 + width**2 / 4) / (2 * np.pi)
 
 
+def _binomial(n: Array, k: Array) -> Array:
+    n, k = np.trunc(n), np.trunc(k)
+    return np.where((k < 0) | (n < k), np.nan, _special("binom")(n, k))
+
+
 def _prob(chi2: Array, ndf: Array) -> Array:
     return np.where((ndf < 1) | (chi2 < 0), 0.0, _special("chdtrc")(np.trunc(ndf), chi2))
 
@@ -113,7 +118,7 @@ _LIBRARY: dict[tuple[str, str], Function] = {
     ("", "FloorNint"): Function(np.floor),
     ("", "CeilNint"): Function(np.ceil),
     ("", "Factorial"): Function(lambda n: _special("gamma")(np.maximum(np.trunc(n), 0) + 1)),
-    ("", "Binomial"): Function(_special("binom"), (2,)),
+    ("", "Binomial"): Function(_binomial, (2,)),
     ("", "Sq"): Function(np.square),
     ("", "ErfInverse"): Function(_special("erfinv")),
     ("", "Freq"): Function(_special("ndtr")),

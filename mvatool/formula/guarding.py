@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mvatool.errors import UserError
 from mvatool.formula.definitions import Definitions
 from mvatool.formula.functions import OPERATIONS
-from mvatool.formula.grammar import parse
 from mvatool.formula.nodes import (
     COMPARISONS,
     REDUCTIONS,
@@ -21,7 +19,7 @@ from mvatool.formula.nodes import (
 )
 from mvatool.formula.printing import check_size, to_text
 from mvatool.formula.resolving import CONSTANTS, SPECIAL
-from mvatool.formula.translation import expand
+from mvatool.formula.translation import expanded_tree
 
 # These hand NaN and infinity on, so that a test of their result covers their arguments.
 _TRANSPARENT = frozenset({"+", "-", "*", "negative", "abs", "cast"})
@@ -50,11 +48,7 @@ class Guarded:
 
 def guarded(expression: str, definitions: Definitions, optional: bool = False) -> Guarded:
     """ROOT drops an entry that lacks an array element; with `optional` it only fails the guards."""
-    text, sentinel = expand(expression, definitions), definitions.missing
-    try:
-        tree = parse(text)
-    except UserError:
-        tree = node("name", value=text)
+    tree, sentinel = expanded_tree(expression, definitions), definitions.missing
     optional |= any(_op(part) in _LOGIC or _is_asked(part, sentinel) for part in bottom_up([tree]))
 
     def combine(part: Node, args: list[Guarded]) -> Guarded:

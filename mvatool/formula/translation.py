@@ -1,5 +1,6 @@
 """Rewrite expressions: for real ROOT, which knows no definitions, or for other branches."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 
@@ -18,6 +19,10 @@ def expand(expression: str, definitions: Definitions) -> str:
     ROOT has no words for a selected collection's arrays, nor for an element of a computed array,
     so it refuses what becomes of those.
     """
+    return to_text(expanded_tree(expression, definitions))
+
+
+def expanded_tree(expression: str, definitions: Definitions) -> Node:
     check_definitions(definitions)
 
     @cache
@@ -33,11 +38,23 @@ def expand(expression: str, definitions: Definitions) -> str:
         if name in CONSTANTS and name != "pi":
             return node("number", value=CONSTANTS[name])
         counted = definitions.objects.get(name[1:]) if name[0] == "n" else None
-        if counted and counted.cut and counted.source not in definitions.objects:
+        # With a sentinel, a plain sum would count objects whose cut is missing.
+        plain = (
+            counted and counted.source not in definitions.objects and definitions.missing is None
+        )
+        if counted and counted.cut and plain:
             return node("Sum$", node("!=", tree_of(counted.cut), node("number", value=0)))
         return None
 
-    return to_text(tree_of(expression))
+    return tree_of(expression)
+
+
+def needs_expanding(expression: str, definitions: Definitions) -> bool:
+    """Whether it may have words that ROOT lacks."""
+    from mvatool.formula.parser import ADDED  # lark is slow to import
+
+    calls = re.findall(r"([\w:]+)\s*\(", expression)
+    return bool(definitions.define or definitions.objects or ADDED.keys() & calls)
 
 
 def substituted(expression: str, replacements: Mapping[str, str]) -> str:

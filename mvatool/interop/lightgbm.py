@@ -9,7 +9,7 @@ from mvatool.events import Task
 from mvatool.interop.source import MOST_OUTPUTS, features, imported, unsupported
 from mvatool.interop.trees import Tree, above, at_least, forest_of
 from mvatool.model.combinations import Chain, Stack
-from mvatool.model.foreign import ZERO, Elementwise
+from mvatool.model.elementwise import ZERO, Elementwise
 from mvatool.model.limits import MOST_PARTS, limit
 from mvatool.model.links import Link
 from mvatool.model.model import Model

@@ -1,5 +1,6 @@
 """The job's variables, targets and spectators, with their globs resolved."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ def expected_names(job: Mapping[str, Any]) -> set[str]:
 
 def weight_factors(job: Mapping[str, Any]) -> set[str]:
     weights = [job["weight"], *(sample.weight for sample in job["samples"].values())]
-    return {factor.strip() for weight in weights if weight for factor in weight.split("*")}
+    return {f.strip("( )`") for weight in weights if weight for f in re.split("[*/]", weight)}
 
 
 def resolved(job: Mapping[str, Any], branches: Collection[str]) -> Resolved:
@@ -31,7 +32,7 @@ def resolved(job: Mapping[str, Any], branches: Collection[str]) -> Resolved:
     names = [*branches, *job["define"]]
     targets, spectators = resolve(job["target"], names), resolve(job["spectators"], names)
     # A glob does not make an input of what the job uses as its answer.
-    answers = {each.expr for each in targets + spectators} | {
+    answers = {each.expr.strip("`") for each in targets + spectators} | {
         *job["split"].by,
         *weight_factors(job),
     }

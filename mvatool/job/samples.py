@@ -54,8 +54,8 @@ class Sample(Settings):
     )
     role: Role = Field(
         "train",
-        description="`evaluate` counts in yields and plots but does not train. `data` takes no "
-        "weight and is compared with the backgrounds.",
+        description="`evaluate` counts in yields and plots but does not train. `data` does not "
+        "inherit the job's `weight`, and is compared with the backgrounds.",
     )
     define: dict[str, Expression] = Field({}, description="Named expressions for this sample.")
 

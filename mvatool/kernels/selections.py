@@ -3,16 +3,8 @@
 from numba import float32, int32, uint64
 
 from mvatool.events import Array
-from mvatool.kernels.jit import inner, kernel
-
-
-@inner(allocates=False, forceinline=True)
-def _count_bits(word: int) -> int:
-    """LLVM knows this idiom, and uses the CPU's own instruction where there is one."""
-    word -= (word >> uint64(1)) & uint64(0x5555555555555555)
-    word = (word & uint64(0x3333333333333333)) + ((word >> uint64(2)) & uint64(0x3333333333333333))
-    word = (word + (word >> uint64(4))) & uint64(0x0F0F0F0F0F0F0F0F)
-    return int(int32((word * uint64(0x0101010101010101)) >> uint64(56)))
+from mvatool.kernels.intrinsics import count_bits
+from mvatool.kernels.jit import kernel
 
 
 @kernel(allocates=False, fastmath={"reassoc", "contract"})
@@ -39,7 +31,7 @@ def sum_passing(
                 in_any[uint64(i)] |= in_box[uint64(i)]
         total = float32(0)
         for i in range(words):
-            total += float32(int32(_count_bits(in_any[uint64(i)]))) * weight[uint64(i)]
+            total += float32(int32(count_bits(in_any[uint64(i)]))) * weight[uint64(i)]
         sums[number] = total
 
 

@@ -61,7 +61,8 @@ class Fit:
     """What a fit returns.
 
     The predictor gives, for each task: the log-odds of signal for equal priors (one row); a logit
-    per class; each target in its own units; the log of the density. Any `extras` follow.
+    per class; each target in its own units; the log of the density. Any `extras` follow, each with
+    as many rows.
     """
 
     predictor: Predictor
@@ -88,9 +89,9 @@ class Method(Generic[OwnOptions]):
     options: type[OwnOptions]
     fit: Callable[[Events, Events, OwnOptions, Context], Fit]
     tasks: tuple[Task, ...] = ("classification",)
-    # "keep" passes NaN on; "fill" puts the median in its place; "flag" also appends 0/1 variables
-    # that say where it did.
-    missing: Literal["keep", "fill", "flag"] = "fill"
+    # "keep" passes NaN on; "flag" puts the median in its place, and appends 0/1 variables that say
+    # where it did.
+    missing: Literal["keep", "flag"] = "flag"
     # A method too simple to overtrain gets all the events as `train`, and again as `validation`.
     holds_out: bool = True
     # Whether it keeps several threads busy even on a small sample, and so should have them all.

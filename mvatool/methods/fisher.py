@@ -29,4 +29,4 @@ def fit(train: Events, validation: Events, options: FisherOptions, context: Cont
     return Fit(Affine(matrix, offset), Findings(importance=importance), calibration="smooth")
 
 
-METHOD = Method(FisherOptions, fit, ("classification", "multiclass"), "flag", holds_out=False)
+METHOD = Method(FisherOptions, fit, ("classification", "multiclass"), holds_out=False)

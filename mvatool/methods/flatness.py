@@ -14,6 +14,7 @@ from mvatool.errors import UserError
 from mvatool.events import BACKGROUND, SIGNAL, Array, Events, Task
 from mvatool.kernels.flatness import gather_cells, spread_scores
 from mvatool.methods.base import Options
+from mvatool.methods.transforms import mid_ranks
 from mvatool.methods.trees.losses import LogisticLoss
 from mvatool.settings import Expression, Listed, Settings
 
@@ -79,7 +80,7 @@ class Flatness:
         self._cells = bins**dimensions
         corner, share = np.zeros((1, len(weight)), int), weight[None]
         for along in values[:, self.rows]:
-            lower, upper = np.divmod(_ranks(along, weight) * (bins - 1 - 1e-9), 1)
+            lower, upper = np.divmod(mid_ranks(along, weight) * (bins - 1 - 1e-9), 1)
             corner = np.vstack([corner * bins + lower, corner * bins + lower + 1])
             share = np.vstack([share * (1 - upper), share * upper])
         self._corner = np.ascontiguousarray(corner.T, np.uint16)
@@ -124,14 +125,6 @@ def _numbers(events: Events, name: str) -> Array:
     if events.spectators[name].dtype.kind not in "biuf":
         raise UserError(f"flat: '{name}' is not a number")
     return events.spectators[name].astype(float)
-
-
-def _ranks(values: Array, weight: Array) -> Array:
-    """The share of the weight below each value, with half of that at the value itself."""
-    _, rank = np.unique(values, return_inverse=True)
-    at = np.bincount(rank, weight)
-    ranks: Array = ((np.cumsum(at) - at / 2) / at.sum())[rank]
-    return ranks
 
 
 class FlatLoss(LogisticLoss):

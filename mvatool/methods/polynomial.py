@@ -111,4 +111,4 @@ def _with_events(factor: Array, design: Predictor, events: Events, context: Cont
     return factor
 
 
-METHOD = Method(PolynomialOptions, fit, ("classification", "multiclass", "regression"), "flag")
+METHOD = Method(PolynomialOptions, fit, ("classification", "multiclass", "regression"))

@@ -15,8 +15,8 @@ from mvatool.methods.outputs import outputs_for
 from mvatool.methods.thinning import is_plenty, thinned
 from mvatool.methods.tuning import JUDGING_EVENTS, for_task, judged
 from mvatool.model.combinations import Chain
+from mvatool.model.elementwise import Elementwise
 from mvatool.model.findings import Findings
-from mvatool.model.foreign import Elementwise
 from mvatool.model.linear import Affine, Gaussians
 from mvatool.model.predictor import Predictor
 
@@ -119,4 +119,4 @@ def fit(train: Events, validation: Events, options: QdaOptions, context: Context
     return Fit(shapes.predictor(context), findings, "smooth", held_out=held_out)
 
 
-METHOD = Method(QdaOptions, fit, ("classification", "multiclass"), "flag")
+METHOD = Method(QdaOptions, fit, ("classification", "multiclass"))

@@ -18,6 +18,7 @@ from mvatool.model.predictor import EVENTS_PER_CALL, Predictor, predict_in_block
 from mvatool.model.scale import Scale, Score
 from mvatool.model.scorer import Folds, Plan, Scorer
 from mvatool.model.views import per_entry
+from mvatool.ntuple import branch_name
 from mvatool.threads import available_threads, blocks, map_threads
 
 MOST_PLANS = 16
@@ -61,7 +62,8 @@ class Model:
         return [self.column(ending) for ending in self.scores + self.extras]
 
     def column(self, ending: str) -> str:
-        return f"{self.name}_{ending}" if ending else self.name
+        """A class or target is spelled so that ROOT can draw it: `bdt_log_E` for `log(E)`."""
+        return self.name + branch_name(f"x_{ending}")[1:] if ending else self.name
 
     @property
     def expressions(self) -> list[str]:

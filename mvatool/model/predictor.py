@@ -16,7 +16,7 @@ class Predictor(ABC):
 
     Preprocessing, models and calibration are all predictors. A subclass is a frozen dataclass whose
     fields are arrays, JSON values, predictors or tuples of those. That, and a line in
-    `weightfile.KINDS`, is all that storing it takes.
+    `weightfile._MODULES`, is all that storing it takes.
     """
 
     @abstractmethod

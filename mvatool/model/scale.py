@@ -84,6 +84,8 @@ class Scale:
             passes: Array = _mean([raw[:1].astype(float) for raw in raws]) >= cut
             return passes.astype(float)
         outputs = _mean([model.linked(raw) for raw in raws])
+        if model.extras == ("component",):  # A mean of cluster numbers would name another cluster.
+            outputs[-1] = raws[0][-1]
         if not self._changes(model):
             return outputs
         log_ratio = _log_odds_of_mean([raw[0].astype(float) for raw in raws])

@@ -47,7 +47,8 @@ _MODULES = {
     "model.mixture": "Mixture",
     "model.neighbours": "Neighbours",
     "model.kernel_sum": "KernelSum Parzen",
-    "model.foreign": "Elementwise WeightedMedian Override TmvaLikelihood Interpolation",
+    "model.elementwise": "Elementwise",
+    "model.foreign": "WeightedMedian Override TmvaLikelihood Interpolation",
 }
 KINDS = {kind: module for module, kinds in _MODULES.items() for kind in kinds.split()}
 

@@ -1,8 +1,8 @@
 """Reading and writing ROOT files and tables. Each format's library is imported on first use."""
 
 from mvatool.ntuple.paths import expand_paths, friend_source, list_files, stem_of
-from mvatool.ntuple.reading import open_ntuple, read_sum, sources_in
-from mvatool.ntuple.source import BadFileError, Chunk, Ntuple, Source
+from mvatool.ntuple.reading import kind_of, open_ntuple, read_sum, sources_in
+from mvatool.ntuple.source import BadFileError, Chunk, NoTreeError, Ntuple, Source
 from mvatool.ntuple.writing import (
     Writer,
     branch_name,
@@ -15,6 +15,7 @@ from mvatool.ntuple.writing import (
 __all__ = [
     "BadFileError",
     "Chunk",
+    "NoTreeError",
     "Ntuple",
     "Source",
     "Writer",
@@ -22,6 +23,7 @@ __all__ = [
     "check_output",
     "expand_paths",
     "friend_source",
+    "kind_of",
     "list_files",
     "open_ntuple",
     "open_writer",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -81,6 +81,7 @@ class Parser:
     positions: Mapping[str, int]  # of the wanted columns
     kinds: Mapping[int, str]
     decimal: str | None
+    marks: set[str] = field(default_factory=set)  # without `decimal`: those seen in any block
 
     def parse(self, block: Block) -> tuple[int, dict[str, Any]]:
         """The number of rows, and the wanted columns."""
@@ -149,7 +150,7 @@ class Parser:
 
     def _open_column(self, name: str, column: Any, block: Block) -> Any:
         """Integers if all are, and otherwise floating point."""
-        if column.type in (pa.int64(), pa.float64(), pa.null()):
+        if column.type in (pa.int64(), pa.null()) or (column.type == pa.float64() and self.decimal):
             values = from_arrow(name, column)
             if values.dtype.kind == "i" or not np.any(np.abs(values) >= LARGEST_EXACT):
                 return values if len(values) else values.astype(np.int64)
@@ -163,7 +164,10 @@ class Parser:
                 return np.array(integers, np.uint64)
         other_mark = {",": ".", ".": ",", None: " "}[self.decimal]
         for row, cell in enumerate(cells):
-            if cell not in GAPS and (not NUMBER.fullmatch(cell) or other_mark in cell):
+            if not self.decimal:
+                self.marks.update(mark for mark in ",." if mark in cell)
+            mixed = other_mark in cell or (len(self.marks) > 1 and not {",", "."}.isdisjoint(cell))
+            if cell not in GAPS and (mixed or not NUMBER.fullmatch(cell)):
                 raise self._not_a_number(name, cell, block.line_of(row))
             if WHOLE.fullmatch(cell) and abs(float(cell)) >= LARGEST_EXACT:
                 raise BadFileError(

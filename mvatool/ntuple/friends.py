@@ -23,7 +23,9 @@ class Befriended(Ntuple):
             if None not in (main.entries, friend.entries) and main.entries != friend.entries:
                 raise _unequal(path, f"{friend.entries} entries, but this file has {main.entries}")
             for name in friend.branches:
-                self._homes.setdefault(name, (friend, name))
+                home, _ = self._homes.setdefault(name, (friend, name))
+                if name in home.respelled and name not in friend.respelled:
+                    self._homes[name] = friend, name
                 if (qualified := f"{friend.tree}.{name}") in expected:
                     self._homes.setdefault(qualified, (friend, name))
         self.tree, self.entries, self.branches = main.tree, main.entries, list(self._homes)

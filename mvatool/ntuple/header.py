@@ -19,6 +19,8 @@ GAPS = (
 TRUE, FALSE = ("true", "True", "TRUE"), ("false", "False", "FALSE")
 WORDS = frozenset(GAPS[1:] + TRUE + FALSE)
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+# Such as #N/A, #REF! or the ##### of a narrow column: a cell, and no comment.
+SPREADSHEET_ERROR = re.compile(r"#(?:N/A|(?:DIV/0|NUM|VALUE|REF|NULL|SPILL|CALC)!|NAME\?|#+[,;|])")
 # TTree::ReadFile's header, such as a/F:b:n/I
 LEAF_LIST = re.compile(r"[\w.\[\]]+(/\w)?(:[\w.\[\]]+(/\w)?)+|[\w.]+/[FDI]")
 
@@ -59,7 +61,7 @@ def is_blank(line: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#") and not line.startswith(GAPS[1:])
+    return line.lstrip().startswith("#") and not SPREADSHEET_ERROR.match(line)
 
 
 def find_layout(lines: Sequence[str], expected: Collection[str], columns: Sequence[str]) -> Layout:

@@ -51,7 +51,7 @@ class Parquet(Ntuple):
         fields = list(_fields(file.schema_arrow, ()))
         self._names = [".".join(path).strip() for path, _ in fields]
         self._fields = {name: fields[k] for name, k in positions(self._names, expected).items()}
-        self.branches = list(self._fields)
+        self.branches, self.respelled = list(self._fields), {*self._fields} - {*self._names}
 
     def reads(self, branches: Sequence[str], pool: Pool, entries: range | None) -> Iterator[Read]:
         step = entries_per_chunk(self._bytes_per_entry(branches))

@@ -13,7 +13,7 @@ from mvatool.errors import UserError, suggest
 from mvatool.files import is_url
 from mvatool.ntuple.deferred import DeferringFile
 from mvatool.ntuple.rntuple import RNTuple
-from mvatool.ntuple.source import BadFileError, Ntuple, Source, blaming_the_file
+from mvatool.ntuple.source import BadFileError, NoTreeError, Ntuple, Source, blaming_the_file
 from mvatool.ntuple.ttree import TTree
 
 # libdeflate is about twice as fast as zlib. uproot's public switch only affects writing.
@@ -58,7 +58,7 @@ def trees_in(file: Any) -> list[str]:
     if trees := [name for name, kind in found.items() if kind in TREE_CLASSES]:
         return trees
     held = ", ".join(f"{name} ({kind})" for name, kind in list(found.items())[:10])
-    raise BadFileError(f"the file has no tree; it holds {held or 'nothing'}")
+    raise NoTreeError(f"the file has no tree; it holds {held or 'nothing'}")
 
 
 def read_tree(file: Any, name: str, expected: Collection[str]) -> Ntuple:

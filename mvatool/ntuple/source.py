@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mvatool.errors import UserError, suggest
+from mvatool.files import is_url
 from mvatool.ntuple.columns import native
 from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.writing import listed, writer_for
@@ -27,6 +28,10 @@ class BadFileError(UserError):
     """A file is damaged or cannot be read, whatever is asked of it."""
 
 
+class NoTreeError(BadFileError):
+    """A sound ROOT file holds no events."""
+
+
 @dataclass(frozen=True)
 class Source:
     """Where to find one ntuple."""
@@ -35,6 +40,11 @@ class Source:
     tree: str | None = None  # not needed where the file has only one
     columns: tuple[str, ...] = ()  # the names for a text table without a header
     friends: tuple["Source", ...] = ()
+
+    def absolute(self) -> "Source":
+        """For a process with another working folder."""
+        path = self.path if is_url(self.path) else str(Path(self.path).absolute())
+        return replace(self, path=path, friends=tuple(each.absolute() for each in self.friends))
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,7 @@ class Ntuple(ABC):
 
     tree: str | None = None  # its name in a ROOT file
     branches: Sequence[str]
+    respelled: Collection[str] = ()  # the branches that the file has in another letter case
     entries: int | None = None  # None where only reading to the end tells
 
     @abstractmethod

@@ -48,7 +48,7 @@ class TextTable(Ntuple):
         self._path, lines = source.path, first_lines(source.path)
         self._layout = layout = header.find_layout(lines, expected, source.columns)
         self._positions = positions(layout.names, expected)
-        self.branches = list(self._positions)
+        self.branches, self.respelled = list(self._positions), {*self._positions} - {*layout.names}
         body = [line for line in lines[layout.first_row :] if line]
         spread = body[:: len(body) // SAMPLED_ROWS + 1]
         filled = (line for line in spread if not (header.is_blank(line) or header.is_comment(line)))
@@ -148,7 +148,8 @@ class TextTable(Ntuple):
         if not starts_with_text and (total := TOTAL.search(b"\n" + text)):
             raise BadFileError(f"the row '{total[1].decode()}' is no event; remove it")
         # A row that starts with text may well start with #, as in #mu.
-        comment = rb"#(?=\s)" if starts_with_text else rb"#(?!N/A|DIV/0!|NUM!|VALUE!)"
+        no_cell = b"(?!%b)#" % header.SPREADSHEET_ERROR.pattern.encode()
+        comment = rb"#(?=\s)" if starts_with_text else no_cell
         nothing = rb'[\t;,| "]' if len(self._layout.names) > 1 else rb"[\t ]"
         no_row = re.compile(rb"\n(?:[\t ]*%b.*|%b+\r?$)" % (comment, nothing), re.MULTILINE)
         return no_row.sub(b"\n", b"\n" + text)[1:]

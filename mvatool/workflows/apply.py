@@ -2,13 +2,13 @@
 
 import hashlib
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mvatool.errors import UserError
+from mvatool.files import refuse_overwriting
 from mvatool.model.model import Model
 from mvatool.model.scale import Scale
 from mvatool.model.scorer import Scorer, refuse_repeated
@@ -22,11 +22,10 @@ from mvatool.workflows.applying.targets import (
     Target,
     is_per_input,
     outstanding,
-    refuse_overwriting,
     targets_of,
 )
 from mvatool.workflows.cluster import check_cluster
-from mvatool.workflows.depfile import format_rules, write_rules
+from mvatool.workflows.depfile import format_rules, write_depfile
 from mvatool.workflows.load import model_files
 
 if TYPE_CHECKING:
@@ -56,12 +55,10 @@ def apply(
     weight_files = [file for path in (request.model, *request.others) for file in model_files(path)]
     lists = list_files(request.inputs, Path())
     common: list[str | Path] = [*weight_files, *lists, *([request.job] if request.job else [])]
-    rules = [([target.path], [*target.files, *common]) for target in targets]
-    _check_destinations(
-        request, targets, [*common, *(each.path for s in sources for each in (s, *s.friends))]
-    )
-    if request.depfile:
-        format_rules(rules)  # A name that Make cannot take is refused before the work.
+    read = [*common, *(each.path for s in sources for each in (s, *s.friends))]
+    refuse_overwriting([target.path for target in targets], read, request.depfile)
+    needs = (([target.path], [*target.files, *common]) for target in targets)
+    rules = format_rules(needs) if request.depfile else ""
 
     settings = _settings(request, scoring, weight_files)
     todo = outstanding(targets, settings, request)
@@ -71,9 +68,11 @@ def apply(
         _check_inputs(scoring, todo, request.skip_bad_files)
         return [target.path for target in todo]
     outcomes = write_targets(scoring, todo, settings, request) if todo else []
-    written = _conclude(todo, outcomes, request.skip_bad_files and is_per_input(request.output))
+    all_bad = sum(isinstance(outcome, BadFileError) for outcome in outcomes) == len(sources)
+    skip_bad = request.skip_bad_files and is_per_input(request.output) and not all_bad
+    written = _conclude(todo, outcomes, skip_bad)
     if request.depfile:
-        write_rules(request.depfile, rules)
+        write_depfile(request.depfile, rules)
     return written
 
 
@@ -124,15 +123,6 @@ def _file_and_tree(friend: str) -> tuple[str, str | None]:
     return (f"{file}.root", tree) if separator else (friend, None)
 
 
-def _check_destinations(request: Request, targets: list[Target], read: list[str | Path]) -> None:
-    written = [target.path for target in targets]
-    if request.depfile:
-        if os.path.realpath(request.depfile) in map(os.path.realpath, written):
-            raise UserError(f"'{request.depfile}' is both an output and the depfile")
-        written.append(request.depfile)
-    refuse_overwriting(written, read)
-
-
 def _settings(request: Request, scoring: Scoring, weight_files: list[Path]) -> dict[str, Any]:
     """What every output records. --resume makes one again if any of it has changed."""
     # A folder's summary is written anew by every `train`, with other timings.
@@ -170,7 +160,6 @@ def _conclude(targets: list[Target], outcomes: list[Tally | Failure], skip_bad: 
     """Report on the run, and raise its failures."""
     total, written = Tally(), []
     failures: dict[Path, Failure] = {}
-    skip_bad = skip_bad and not all(isinstance(outcome, BadFileError) for outcome in outcomes)
     for target, outcome in zip(targets, outcomes, strict=True):
         if isinstance(outcome, Tally):
             total.add(outcome)

@@ -12,23 +12,13 @@ from mvatool.files import atomic, is_url
 UNWRITABLE = re.compile(r"[\x00-\x1f;]|\(.*\)$|\\$")
 
 
-def write_depfile(
-    path: Path, targets: Iterable[str | Path], prerequisites: Iterable[str | Path]
-) -> None:
-    """Write the rule `targets: prerequisites`, leaving out URLs."""
-    write_rules(path, [(targets, prerequisites)])
-
-
-def write_rules(
-    path: Path, rules: Iterable[tuple[Iterable[str | Path], Iterable[str | Path]]]
-) -> None:
-    """The same for several (targets, prerequisites)."""
-    text = format_rules(rules)
+def write_depfile(path: Path, rules: str) -> None:
     with atomic(path) as temporary:
-        temporary.write_bytes(os.fsencode(text))
+        temporary.write_bytes(os.fsencode(rules))
 
 
 def format_rules(rules: Iterable[tuple[Iterable[str | Path], Iterable[str | Path]]]) -> str:
+    """Each (targets, prerequisites), without URLs. Call it before the work, as it may refuse."""
     lines: list[str] = []
     inputs: dict[str, None] = {}
     for targets, prerequisites in rules:

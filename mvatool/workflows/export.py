@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from mvatool.errors import UserError, located, suggest
-from mvatool.files import atomic
+from mvatool.files import atomic, refuse_overwriting
 from mvatool.model.model import Model
-from mvatool.workflows.applying.targets import refuse_overwriting
 from mvatool.workflows.load import load_models, model_files
 
 Format = Literal["tmva", "onnx", "cpp"]
@@ -30,6 +29,10 @@ def export(
     if to == "tmva" and output.suffix != ".xml":
         raise UserError(f"'{output}' must end in .xml, or TMVA's Reader never returns from it")
     chosen = _one_of(load_models(model, signal_efficiency, as_trained), method)
+    if signal_efficiency is not None and "signal_efficiency" not in chosen.provenance:
+        raise UserError(
+            f"--signal-efficiency is for TMVA's Cuts; '{chosen.name}' is exported as a score"
+        )
     with located(f"cannot export '{chosen.name}' to {to}"):
         files = _translated(chosen, to, output)
     refuse_overwriting(list(files), model_files(model))

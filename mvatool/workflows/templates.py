@@ -13,13 +13,14 @@ import numpy as np
 from mvatool.errors import UserError, located
 from mvatool.evaluation.binning import best_edges
 from mvatool.events import BACKGROUND, SIGNAL, Array
+from mvatool.files import refuse_overwriting
 from mvatool.job.loading import load_job
 from mvatool.model.marks import all_marks
 from mvatool.model.model import Model
 from mvatool.ntuple.histograms import Histogram, write_histograms
 from mvatool.threads import available_threads
 from mvatool.workflows.load import load
-from mvatool.workflows.train import refuse_overwriting, weight_path
+from mvatool.workflows.train import weight_path
 from mvatool.workflows.training.samples import Samples
 from mvatool.workflows.training.score_histograms import (
     FINE_BINS,
@@ -111,7 +112,7 @@ def _full_yields(samples: Samples, filled: dict[str, Filled], model: Model, poin
 def _check_output(output: Path, force: bool, samples: Samples) -> None:
     if output.suffix != ".root":
         raise UserError(f"'{output}' must end in .root")
-    refuse_overwriting(samples.paths, [output])
+    refuse_overwriting([output], samples.paths)
     if output.exists() and not force:
         raise UserError(f"'{output}' exists; --force replaces it")
     for name in samples.job.samples:

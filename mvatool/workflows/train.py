@@ -9,13 +9,13 @@ from typing import Any
 from mvatool.compose.fitting import one_blas_thread
 from mvatool.dataset import Dataset
 from mvatool.errors import UserError, located
-from mvatool.files import clear_leftovers
+from mvatool.files import clear_leftovers, refuse_overwriting
 from mvatool.job.loading import load_job
 from mvatool.model import weightfile
 from mvatool.model.model import Model
 from mvatool.ntuple import expand_paths, list_files
 from mvatool.workflows.cluster import Cluster, check_cluster, open_cluster
-from mvatool.workflows.depfile import write_depfile
+from mvatool.workflows.depfile import format_rules, write_depfile
 from mvatool.workflows.summary.results import Trained, write_results
 from mvatool.workflows.summary.scores import check_column_names
 from mvatool.workflows.training.checks import refuse_unusable, suspicious
@@ -65,14 +65,16 @@ def train(
         samples.check(columns, every_file=dry_run)
     refuse_idle_variations(loaded, columns.expressions)
     inputs = _inputs(job, samples)
-    refuse_overwriting(inputs, outputs)
+    refuse_overwriting(outputs, inputs, Path(depfile) if depfile else None)
+    rules = format_rules([(outputs, inputs)]) if depfile else ""
     if dry_run:
         return {"outputs": list(map(str, outputs))}
 
     with open_cluster(cluster, workers, threads) as runner, one_blas_thread():
         dataset = read_dataset(samples, columns, runner, skip_bad_files)
         refuse_unusable(loaded, dataset)
-        dataset = replace(dataset, warnings=suspicious(loaded, dataset, runner.threads))
+        warnings = dataset.warnings + suspicious(loaded, dataset, runner.threads)
+        dataset = replace(dataset, warnings=warnings)
         for note in dataset.notes:
             log.info("%s", note)
         for warning in dataset.warnings:
@@ -83,7 +85,7 @@ def train(
             weightfile.save(model, paths[model.name])
             trained[model.name] = Trained(model, paths[model.name], None)
         if depfile:
-            write_depfile(Path(depfile), outputs, inputs)
+            write_depfile(Path(depfile), rules)
         if not report:
             return {"outputs": list(map(str, outputs))}
         release_memory()
@@ -100,15 +102,6 @@ def _inputs(job: str | Path | Mapping[str, Any], samples: Samples) -> list[str]:
     lists = list_files((f for each in loaded.samples.values() for f in each.files), loaded.folder)
     imported = expand_paths((each.file for each in loaded.imports.values()), loaded.folder)
     return [*([] if isinstance(job, Mapping) else [str(job)]), *lists, *samples.paths, *imported]
-
-
-def refuse_overwriting(inputs: list[str], outputs: list[Path]) -> None:
-    written = {path.resolve() for path in outputs}
-    for path in inputs:
-        if Path(path).resolve() in written:
-            raise UserError(
-                f"'{path}' is an input, and would be overwritten: choose another output"
-            )
 
 
 def _train_or_reuse(

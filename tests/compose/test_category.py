@@ -2,7 +2,7 @@ import numpy as np
 from scipy.special import expit
 
 import mvatool
-from tests.toys import gaussians, two_class_job
+from tests.toys import QUICK_BNN, gaussians, two_class_job
 
 
 def test_regions_share_one_scale_and_odd_events_are_counted(tmp_path):
@@ -30,3 +30,15 @@ def test_regions_share_one_scale_and_odd_events_are_counted(tmp_path):
     numbers = model.members[0].findings.numbers
     assert numbers["events_in_several_regions"] == numbers["events_by_region"][0]
     assert abs(numbers["events_in_no_region"] - 0.7 * 3200) < 150
+
+
+def test_a_region_may_have_a_method_with_spreads_for_several_classes(tmp_path):
+    regions = [{"cut": "c > 0", "method": {"type": "bnn"} | QUICK_BNN}]
+    samples, methods = (gaussians(500, k, k) for k in (1, 0)), {"category": {"regions": regions}}
+    mvatool.train(two_class_job(tmp_path, *samples, methods, task="multiclass"), report=False)
+    scores = mvatool.load(tmp_path / "results/weights/category.weights.npz").predict(
+        gaussians(9, 0, 5)
+    )
+    np.testing.assert_allclose(
+        scores["category_signal"] + scores["category_background"], 1, rtol=1e-6
+    )

@@ -4,8 +4,12 @@ import pytest
 
 import mvatool
 from mvatool.compose.recipe import Recipe
+from mvatool.compose.scan import try_point
+from mvatool.events import Events
+from mvatool.formula import Variable
+from mvatool.methods.base import Context
 from mvatool.settings import BadKeyError
-from tests.toys import REPOSITORY
+from tests.toys import QUICK_BNN, REPOSITORY
 
 
 def test_lists_make_a_grid_of_typed_points():
@@ -30,6 +34,7 @@ def test_a_search_covers_its_ranges_evenly():
         ({"dpeth": [2]}, "'depth'"),
         ({"depth": [2, 99]}, "99"),
         ({"depth": 3}, "list of values"),
+        ({"loss": ["quadratic", "quantile"]}, "cannot be compared"),
         ({"l2": {"log": [0, 1]}}, "LOW, HIGH"),
         ({"trees": list(range(1, 200)), "depth": list(range(1, 11))}, "1,990 points"),
     ],
@@ -47,3 +52,26 @@ def test_the_capacity_curve_turns_up(tmp_path):
     assert 3 <= findings.numbers["degree"] <= 9
     assert scan.training[-1] < scan.training[scan.chosen] < scan.training[0]
     assert min(scan.validation[0], scan.validation[-1]) > 1.5 * scan.validation[scan.chosen]
+
+
+def test_a_range_of_an_option_that_may_also_be_a_word_is_rounded():
+    points = Recipe.of("mlp", scan={"batch": {"log": [16, 512]}}).scan.points
+    assert all(isinstance(point["batch"], int) for point in points)
+
+
+TWO_VARIABLES = Variable("a", "a"), Variable("b", "b")
+
+
+def test_spreads_are_not_taken_for_classes():
+    noise = Events.of(np.random.default_rng(0).normal(size=(2, 900)), np.arange(900) % 3)
+    trial = try_point(Recipe.of("bnn", **QUICK_BNN), noise, Context("multiclass", TWO_VARIABLES, 3))
+    assert trial.validation_error == pytest.approx(np.log(3), abs=0.03)
+
+
+def test_a_density_is_judged_on_complete_events():
+    x = np.random.default_rng(0).normal(size=(2, 5000))
+    x[0, ::3] = np.nan
+    recipe, context = Recipe.of("mixture", components=1), Context("density", TWO_VARIABLES, 1)
+    trial = try_point(recipe, Events.of(x), context)
+    entropy = np.log(2 * np.pi * np.e)
+    assert [trial.training_error, trial.validation_error] == pytest.approx([entropy] * 2, abs=0.08)

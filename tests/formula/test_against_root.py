@@ -184,7 +184,7 @@ def test_precedence_of_every_pair_of_operators(columns, in_root):
 
 def test_every_function_as_it_is_written_for_root(columns, in_root):
     arguments = ["x/3", "n+1", "2", "1"]
-    whole = {"TMath::Prob": "abs(x),n", "TMath::Binomial": "n+3,2", "TMath::Range": "-1,n,x"}
+    whole = {"TMath::Prob": "abs(x),n", "TMath::Binomial": "n,2", "TMath::Range": "-1,n,x"}
     whole |= {"TMath::Factorial": "n", "TMath::Poisson": "n,abs(x)"}
     whole |= dict.fromkeys(
         ["TMath::Gamma", "TMath::LnGamma", "std::tgamma", "std::lgamma"], "n+0.5"

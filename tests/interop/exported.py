@@ -6,7 +6,7 @@ import numpy as np
 
 import mvatool
 from mvatool.model.forest import Forest
-from tests.toys import write_tree
+from tests.toys import QUICK_BNN, write_tree
 
 SENTINEL = -999
 BRANCHES = ["a", "b", "c", "d"]
@@ -39,7 +39,7 @@ JOBS = {
             "quadratic": NETWORK | {"loss": "quadratic"},
             "gauss": TREES | {"transform": ["gauss"]},
             "rulefit": {"trees": 10},
-            "bnn": {"hidden": [4], "chains": 1, "warmup": 20, "samples": 8, "leaps": 5, "thin": 1},
+            "bnn": QUICK_BNN,
             "qda": {"tails": "gaussian"},
             "student": {"type": "qda", "tails": 4},
             "polynomial": {"degree": 3},

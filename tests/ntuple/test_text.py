@@ -172,3 +172,22 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
     for attempt in (lambda: read(path, ["a"]), lambda: read(*sources_in(str(path)))):
         with contextlib.suppress(UserError):
             assert len({len(values) for values in attempt().values()}) <= 1
+
+
+@pytest.mark.parametrize("cell", ["#REF!", "#NAME?", "#####"])
+def test_a_spreadsheets_error_is_no_comment(table, cell):
+    with pytest.raises(BadFileError, match="line 3: 'a' is"):
+        read(table(f"a,b\n1.5,2\n{cell},3\n2.5,4\n"))
+
+
+@pytest.mark.parametrize("between", [0, 300_000])
+def test_two_decimal_marks_are_refused_however_late_they_come(table, between):
+    text = "a;b\n" + "1;2\n" * 100_000 + "1,5;2\n" + "1;2\n" * between + "1.234;2\n"
+    with pytest.raises(BadFileError, match="ambiguous"):
+        read(table(text))
+
+
+def test_a_friends_exact_name_beats_another_letter_case(table):
+    friend = Source(str(table("weight,y\n2,0\n", "friend.csv")))
+    joined = Source(str(table("Weight,x\n1,0\n")), friends=(friend,))
+    assert as_lists(read(joined, ["weight"])) == {"weight": [2]}

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from mvatool import UserError
-from mvatool.workflows.depfile import write_depfile
+from mvatool.workflows.depfile import format_rules, write_depfile
 
 ODD_NAMES = [
     "plain.root", "two words.root", "a#b", "cost$5", "$(shell touch hacked)x", "a:b", "50%", "k=v",
@@ -31,7 +31,9 @@ def touch(path, seconds):
 def test_make_watches_exactly_the_named_input(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "Makefile").write_text("all:\n\tfalse\ninclude deps.d\n")
-    write_depfile(tmp_path / "deps.d", ["all"], [name, "root://server//remote.root"])
+    write_depfile(
+        tmp_path / "deps.d", format_rules([(["all"], [name, "root://server//remote.root"])])
+    )
     touch(tmp_path / name, 1000)
     touch(tmp_path / "all", 2000)
     for decoy in ("stars", "run1", "whats", "two", "k"):
@@ -47,14 +49,13 @@ def test_make_watches_exactly_the_named_input(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["two words", "a#b", "cost$5", "a:b", "50%", "k=v", "run[1]"])
 def test_odd_targets(name, tmp_path):
     (tmp_path / "Makefile").write_text("include deps.d\n")
-    write_depfile(tmp_path / "deps.d", [name], ["input"])
+    write_depfile(tmp_path / "deps.d", format_rules([([name], ["input"])]))
     touch(tmp_path / name, 1000)
     database = subprocess.run(["make", "-qpr"], cwd=tmp_path, capture_output=True, text=True)
     assert f"{name}: input" in database.stdout.replace("\\:", ":").splitlines()
 
 
 @pytest.mark.parametrize("name", ["line\nbreak", "a;b", "tab\there", "archive(member)", "end\\"])
-def test_names_that_make_cannot_hold_are_refused(name, tmp_path):
+def test_names_that_make_cannot_hold_are_refused(name):
     with pytest.raises(UserError, match="Make cannot name"):
-        write_depfile(tmp_path / "deps.d", ["out"], [name])
-    assert not list(tmp_path.iterdir())
+        format_rules([(["out"], [name])])

@@ -14,8 +14,9 @@ from mvatool.interop.trees import first_match, forest_of
 from mvatool.model.boxes import Boxes
 from mvatool.model.calibration import Calibration
 from mvatool.model.combinations import Chain, Regions, Select, Stack
+from mvatool.model.elementwise import Elementwise
 from mvatool.model.fill import Fill
-from mvatool.model.foreign import Elementwise, Override, Refusal
+from mvatool.model.foreign import Override, Refusal
 from mvatool.model.forest import Forest
 from mvatool.model.linear import Affine, Gaussians
 from mvatool.model.model import Model

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mvatool.formula import Variable, expand, presence
+from mvatool.formula import Variable, expand, needs_expanding, presence
 from mvatool.model.model import Model
 
 
@@ -23,20 +23,28 @@ def inputs_of(model: Model) -> list[Input]:
 
 
 def in_root_language(expression: str, model: Model) -> str:
-    uses_definitions = model.definitions.define or model.definitions.objects
-    return expand(expression, model.definitions) if uses_definitions else expression
+    """As it is written, unless it has words that ROOT lacks."""
+    definitions = model.definitions
+    return (
+        expand(expression, definitions) if needs_expanding(expression, definitions) else expression
+    )
 
 
 def _input(variable: Variable, model: Model) -> Input:
-    sentinel = model.definitions.missing if variable.missing is None else variable.missing
-    expression = in_root_language(variable.expr, model)
-    if sentinel is None:
+    text = variable.expr
+    expression = in_root_language(text, model)
+    if not model.definitions.propagate_missing:
         return Input(variable.name, expression, math.nan, "")
+    if text in model.provenance.get("titles", ()):
+        text, expression = f"`{text}`", text
+    sentinel = model.definitions.missing if variable.missing is None else variable.missing
     definitions = replace(model.definitions, missing=sentinel)
-    conditions, itself = presence(variable.expr, definitions), expand(variable.expr, definitions)
+    conditions, itself = presence(text, definitions), expand(text, definitions)
     own = [each for each in conditions if each.startswith(f"{itself} != ")]
     others = " && ".join(each for each in conditions if each not in own)
-    return Input(variable.name, expression, sentinel if own else math.nan, others)
+    return Input(
+        variable.name, expression, math.nan if sentinel is None or not own else sentinel, others
+    )
 
 
 def fold_rule(model: Model) -> dict[str, Any]:

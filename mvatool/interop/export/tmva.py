@@ -73,7 +73,8 @@ def _as_bdt(model: Model) -> tuple[list[Input], list[str], list[str]]:
     inputs, ever_missing = inputs_of(model), model.provenance.get("ever_missing", ())
     markers = np.array([each.sentinel for each in inputs], np.float32)
     # Each marker costs nodes, so a variable that was always there gets none.
-    can_lack = [bool(each.present_if) or each.name in ever_missing for each in inputs]
+    has_sentinel = model.definitions.missing is not None
+    can_lack = [(has_sentinel and bool(v.present_if)) or v.name in ever_missing for v in inputs]
     markers[np.isnan(markers) & can_lack] = STAND_IN
     predictors = [member.predictor for member in model.members]
     try:

@@ -1,1 +1,1 @@
-"""TMVA's weight files, read and written, and its option strings."""
+"""Read TMVA's weight files."""

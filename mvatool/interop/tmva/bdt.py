@@ -11,7 +11,8 @@ from mvatool.interop.tmva.document import Setup, child
 from mvatool.interop.tmva.transforms import select
 from mvatool.interop.trees import Tree, above, at_least, first_match, forest_of
 from mvatool.model.combinations import Chain, Regions, Stack
-from mvatool.model.foreign import Elementwise, WeightedMedian
+from mvatool.model.elementwise import Elementwise
+from mvatool.model.foreign import WeightedMedian
 from mvatool.model.linear import Affine
 from mvatool.model.predictor import Predictor, require
 from mvatool.threads import blocks

@@ -8,7 +8,7 @@ from mvatool.events import Array
 from mvatool.interop.source import unsupported
 from mvatool.interop.tmva.document import Setup, child, numbers
 from mvatool.model.combinations import Chain
-from mvatool.model.foreign import Elementwise
+from mvatool.model.elementwise import Elementwise
 from mvatool.model.limits import limit
 from mvatool.model.linear import Affine
 from mvatool.model.network import Activation, Network

@@ -14,7 +14,8 @@ from mvatool.interop.source import unsupported
 from mvatool.interop.tmva.document import Setup, child, finder, numbers
 from mvatool.interop.tmva.pdf import centres, read_pdf
 from mvatool.model.combinations import Chain, Select, Stack
-from mvatool.model.foreign import Elementwise, Interpolation
+from mvatool.model.elementwise import Elementwise
+from mvatool.model.foreign import Interpolation
 from mvatool.model.limits import limit
 from mvatool.model.linear import Affine
 from mvatool.model.predictor import Predictor, require

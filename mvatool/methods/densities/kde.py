@@ -155,4 +155,4 @@ def _gaussian_rule(cloud: Cloud, events: Events) -> float:
     return float(np.sqrt(variance) * (4 / ((d + 2) * per_class)) ** (1 / (d + 4)))
 
 
-METHOD = Method(KdeOptions, fit, ("classification", "multiclass", "density"), "flag")
+METHOD = Method(KdeOptions, fit, ("classification", "multiclass", "density"))

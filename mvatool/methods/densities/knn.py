@@ -24,4 +24,4 @@ def fit(train: Events, validation: Events, options: KnnOptions, context: Context
     return fit_votes(train, validation, options, context, volume)
 
 
-METHOD = Method(KnnOptions, fit, ("classification", "multiclass", "regression"), "flag")
+METHOD = Method(KnnOptions, fit, ("classification", "multiclass", "regression"))

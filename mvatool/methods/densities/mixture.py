@@ -153,4 +153,4 @@ def _best_of(
     return mixtures(descend(loss, search.counts, 0, search.patience)[0])
 
 
-METHOD = Method(MixtureOptions, fit, ("classification", "multiclass", "density"), "flag")
+METHOD = Method(MixtureOptions, fit, ("classification", "multiclass", "density"))

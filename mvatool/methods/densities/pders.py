@@ -48,4 +48,4 @@ def fit(train: Events, validation: Events, options: PdersOptions, context: Conte
     return fit_votes(train, validation, options, context, volume)
 
 
-METHOD = Method(PdersOptions, fit, ("classification", "multiclass", "regression"), "flag")
+METHOD = Method(PdersOptions, fit, ("classification", "multiclass", "regression"))

@@ -146,4 +146,4 @@ def _tuned(train: Events, validation: Events, options: SvmOptions, context: Cont
     return Machine(metric, degree, cost, width, options.tolerance)
 
 
-METHOD = Method(SvmOptions, fit, ("classification", "multiclass"), "flag")
+METHOD = Method(SvmOptions, fit, ("classification", "multiclass"))

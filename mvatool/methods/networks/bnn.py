@@ -33,7 +33,7 @@ START_STEPS, START_BATCH = 3000, 64
 # R-hat is below these limits for the median event, and for all but a twentieth.
 COMPARED_EVENTS, MIXED, MIXED_AT_WORST = 300, 1.05, 1.2
 # Without `thin`, the run is drawn out through these values of it until the chains have mixed.
-THINNINGS = 1, 2, 3, 4, 6, 8, 10, 12
+THINNINGS = 1, 2, 3, 4, 6, 8
 MOST_STORED_WEIGHTS = 50_000_000
 NOT_MIXED = (
     "The chains have not mixed: R-hat is {r_hat:.2f} for a typical event and {r_hat_worst:.2f} for "
@@ -48,7 +48,11 @@ class BnnOptions(NetworkOptions):
     The score is the posterior mean, and the column NAME_std is the posterior's spread.
     """
 
-    hidden: Listed[Units] = Field((16,), max_length=20, description="Units in each hidden layer.")
+    hidden: Listed[Units] = Field(
+        (32,),
+        max_length=20,
+        description="Units in each hidden layer. With too few, the chains get stuck in separate modes.",
+    )
     activation: Literal["sigmoid", "tanh", "relu", "silu"] = Field(
         "tanh", description="Of the hidden units."
     )
@@ -66,7 +70,7 @@ class BnnOptions(NetworkOptions):
         ge=1,
         le=1000,
         description="Trajectories for each network that is kept. Default: as many as it takes for "
-        "the chains to mix, up to 12.",
+        "the chains to mix, up to 8.",
     )
     leaps: int = Field(48, ge=1, le=10_000, description="Leapfrog steps in a trajectory.")
     max_events: int = Field(
@@ -171,6 +175,4 @@ def _diagnostics(scores: Array, samplers: list[Sampler]) -> dict[str, Any]:
     return numbers | {"mixed": mixed, "acceptance": accepted, "networks": networks}
 
 
-METHOD = Method(
-    BnnOptions, fit, ("classification", "multiclass", "regression"), "flag", fills_threads=True
-)
+METHOD = Method(BnnOptions, fit, ("classification", "multiclass", "regression"), fills_threads=True)

@@ -41,4 +41,4 @@ def fit(train: Events, validation: Events, options: LogisticOptions, context: Co
     return Fit(neuron, Findings(importance=importance))
 
 
-METHOD = Method(LogisticOptions, fit, ("classification", "multiclass"), "flag", holds_out=False)
+METHOD = Method(LogisticOptions, fit, ("classification", "multiclass"), holds_out=False)

@@ -268,4 +268,4 @@ def _findings(
     return Findings(numbers, importance=importance, curve=first.curve)
 
 
-METHOD = Method(MlpOptions, fit, ("classification", "multiclass", "regression", "density"), "flag")
+METHOD = Method(MlpOptions, fit, ("classification", "multiclass", "regression", "density"))

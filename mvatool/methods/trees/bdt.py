@@ -58,8 +58,8 @@ class BdtOptions(FlatOptions):
         le=1,
         description="Share of each tree's step that is taken; AdaBoost's beta. The default grows "
         "with the sample from 0.03 to 0.15, or from 0.1 to 0.3 for `adaboost`. It is 0.3 with "
-        "`flat`, and 0.1 with `trees` or `real_adaboost`. Without `trees`, the default rises after "
-        "1,000 trees, up to 0.3.",
+        "`flat`, and 0.1 for `real_adaboost` or gradient boosting with `trees`. Without `trees`, "
+        "it rises after 1,000 trees, up to 0.3.",
     )
     min_leaf: float = Field(
         5,

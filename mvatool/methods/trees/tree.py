@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from mvatool.events import Array, Events, uniform_from_key
+from mvatool.events import Array, Events
 from mvatool.methods.base import Context, Fit, Method, Options
 from mvatool.methods.trees.grower import Grower
 from mvatool.methods.trees.means import MIN_LEAF, Truth, rules_for
@@ -16,6 +16,7 @@ from mvatool.model.predictor import predict_in_blocks
 
 PRUNINGS_TRIED = 100
 FOLDS, FEW_JUDGES = 5, 5000
+LENT_EVENTS = 10
 
 
 class TreeOptions(Options):
@@ -70,6 +71,7 @@ def _grow(
             if price is None:
                 paid[output] = price = _best_price(grower, truth, output, events, fitted)
             tree, mean = truth.grow(grower, output, weight[:fitted], seed=0)
+            mean = _steadied(tree, mean, truth) if options.prune is None else mean
             worthwhile = _worthwhile_cuts(tree, np.array([price]))[:, 0]
             # A root alone would give every event the same score.
             worthwhile[0] |= options.prune is None
@@ -83,6 +85,18 @@ def _grow(
     nodes = np.concatenate(trees)[kept]
     nodes["variable"] = forest.variable
     return forest, nodes, paid
+
+
+def _steadied(tree: Array, mean: Array, truth: Truth) -> Array:
+    """Each node's purity, with some events of its parent's added: Cestnik's m-estimate."""
+    if truth.task == "regression":  # A target may have so little noise that this only blurs it.
+        return mean
+    steadied, weight = mean.astype(float), tree["hessian"]
+    for node in np.flatnonzero(tree["variable"] >= 0):
+        for child in (tree["left"][node], tree["left"][node] + 1):
+            lent = LENT_EVENTS / (weight[child] + LENT_EVENTS)
+            steadied[child] += lent * (steadied[node] - mean[child])
+    return steadied
 
 
 def _worthwhile_cuts(tree: Array, prices: Array) -> Array:
@@ -100,17 +114,19 @@ def _best_price(grower: Grower, truth: Truth, output: int, events: Events, fitte
 
     Where the validation events are few, each fifth of the others is left out in turn as well.
     """
-    position, weight = np.arange(len(events)), events.weight.astype(np.float32)
-    fold = np.where(position < fitted, (FOLDS * uniform_from_key(events.key, 0)).astype(int), -1)
-    prices, errors = np.empty(0), []
-    for held in (fold == k for k in range(-1, FOLDS if weight[fitted:].sum() < FEW_JUDGES else 0)):
+    weight, held_out = events.weight.astype(np.float32), [np.arange(len(events)) >= fitted]
+    if weight[fitted:].sum() < FEW_JUDGES:
+        fold = events.take(slice(fitted)).parts(FOLDS, seed=0)
+        held_out += [np.pad(fold == k, (0, len(events) - fitted)) for k in range(FOLDS)]
+    prices, errors = np.empty(0), list[Array]()
+    for held in held_out:
         tree, mean = truth.grow(grower, output, (weight * ~held)[:fitted], seed=0)
         if not errors:
             if not len(gains := 2 * tree["gain"][tree["variable"] >= 0]):
                 return 0.0
             prices = np.geomspace(gains.max(), gains.min() / 2, PRUNINGS_TRIED)
         judges = (array[held] for array in (grower.leaf, truth.values[output], weight))
-        errors.append(_errors(tree, mean, prices, *judges))
+        errors.append(_errors(tree, _steadied(tree, mean, truth), prices, *judges))
     return float(prices[np.sum(errors, axis=0).argmin()])
 
 

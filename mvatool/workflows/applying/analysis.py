@@ -42,7 +42,7 @@ class Analysis:
             raise UserError(f"the job has no sample '{name}'. {suggest(name, job.samples)}")
         _check_membership(job, name, paths)
         nominal = Selection(job, name)
-        if request.skip_bad_files and isinstance(nominal.sample.sum_weights, str):
+        if request.skip_bad_files and nominal.sample.sum_weights is not None:
             raise UserError(
                 f"--skip-bad-files would leave the weights of '{name}' too low, since they are "
                 "normalised to all its files; take the bad ones out of the job instead"

@@ -43,6 +43,8 @@ def _renamed(groups: list[list[Model]], names: Sequence[str]) -> list[Model]:
     for old in by_name:
         if old not in present:
             raise UserError(f"--name: no model is called '{old}'. {suggest(old, present)}")
+        if old not in present[len(plain) :]:
+            raise UserError(f"--name: '{old}' is given two new names")
     for new in (*plain, *by_name.values()):
         if not new.isidentifier():
             raise UserError(f"--name '{new}': ROOT can only draw names of letters, digits and _")

@@ -123,7 +123,7 @@ def _tasks(
         if cluster.workers > 1:
             pieces = [part for piece in pieces for part in _split(scoring, piece, output, largest)]
         if cluster.remote:
-            pieces = [replace(piece, source=_absolute(piece.source)) for piece in pieces]
+            pieces = [replace(piece, source=piece.source.absolute()) for piece in pieces]
         whole = _Task(output, tuple(pieces), target.record(settings))
         # A file can turn out to be bad halfway, when rows already written could not be taken back.
         if len(pieces) == 1 or (cluster.workers == 1 and not skip_bad):
@@ -138,11 +138,6 @@ def _tasks(
 
 def _size(source: Source) -> int:
     return ASSUMED_REMOTE_BYTES if is_url(source.path) else os.path.getsize(source.path)
-
-
-def _absolute(source: Source) -> Source:
-    path = source.path if is_url(source.path) else str(Path(source.path).absolute())
-    return replace(source, path=path, friends=tuple(map(_absolute, source.friends)))
 
 
 def _split(scoring: Scoring, piece: Piece, output: Path, largest: float) -> list[Piece]:

@@ -3,14 +3,22 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mvatool.errors import UserError, suggest
 from mvatool.files import is_url
-from mvatool.ntuple import BadFileError, Source, check_output, open_ntuple, read_provenance, stem_of
+from mvatool.ntuple import (
+    BadFileError,
+    NoTreeError,
+    Source,
+    check_output,
+    kind_of,
+    open_ntuple,
+    read_provenance,
+    stem_of,
+)
 from mvatool.workflows.applying.request import Request
 from mvatool.workflows.applying.scoring import Piece
 
@@ -91,30 +99,6 @@ def _filled(output: Path, path: str, shard: int) -> Path:
     return Path(FIELD.sub(lambda match: fields[match[1]], os.path.expanduser(output)))
 
 
-def refuse_overwriting(written: Sequence[Path], read: Iterable[str | Path]) -> None:
-    """Links are seen through. Not even --force allows this."""
-    protected = {identity: path for path in read if (identity := _identity(path))}
-    for path in written:
-        if path.is_dir():
-            raise UserError(f"the output '{path}' is a folder")
-        if (identity := _identity(path)) in protected:
-            raise UserError(
-                f"the output '{path}' would overwrite the input '{protected[identity]}'"
-            )
-    for folder in {path.absolute().parent for path in written}:
-        existing = next(each for each in (folder, *folder.parents) if os.path.exists(each))
-        if not (existing.is_dir() and os.access(existing, os.W_OK | os.X_OK)):
-            raise UserError(f"cannot write in '{existing}': it is read-only, or not a folder")
-
-
-def _identity(path: str | Path) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
 def outstanding(targets: list[Target], settings: dict[str, Any], request: Request) -> list[Target]:
     """The targets that are still to be written. Refuses those that the user has not given up."""
     todo = []
@@ -126,7 +110,7 @@ def outstanding(targets: list[Target], settings: dict[str, Any], request: Reques
             _refuse_other_shard(target, found, settings)
             if request.resume and found and _is_complete(found, target.record(settings)):
                 continue
-            if not (request.force or (request.resume and (found or not _is_foreign(target.path)))):
+            if not (request.force or (request.resume and _is_ours(target.path, found))):
                 why = " and is not an output of `apply`" if request.resume else ""
                 raise UserError(f"'{target.path}' exists{why}; --force replaces it")
         todo.append(target)
@@ -137,15 +121,19 @@ def _is_complete(found: dict[str, Any], wanted: dict[str, Any]) -> bool:
     return not found.get("skipped_files") and all(found.get(key) == wanted[key] for key in wanted)
 
 
-def _is_foreign(path: Path) -> bool:
-    """Whether a file without a valid record is someone's data, and not a damaged output."""
+def _is_ours(path: Path, record: dict[str, Any] | None) -> bool:
+    """Whether a file is an output of `apply`, perhaps damaged, and not someone's data."""
+    if record:
+        return "models" in record
     if os.path.exists(f"{path}.provenance.json"):
-        return False
+        return True
+    if kind_of(str(path)) == "text":
+        return path.is_file() and not path.stat().st_size
     try:
         with open_ntuple(Source(str(path))):
-            return True
+            return False
     except UserError as error:
-        return not isinstance(error, BadFileError)
+        return isinstance(error, BadFileError) and not isinstance(error, NoTreeError)
 
 
 def _refuse_other_shard(

@@ -1,4 +1,4 @@
-"""A Bayesian network's single networks around their mean, as the lecture draws them."""
+"""A Bayesian network's single networks around their mean."""
 
 import numpy as np
 

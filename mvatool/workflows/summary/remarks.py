@@ -35,6 +35,8 @@ def conclusion(summary: Json) -> str:
         return ""
     versus = summary["methods"][best]["versus"]
     alike = [name for name in others if (versus[name]["p_value"] or 0) > SAME_P_VALUE]
+    if untested := [name for name in others if versus[name]["p_value"] is None]:
+        return f"{best} ranks first, but no paired test is possible with {', '.join(untested)}."
     if alike:
         return f"{best} ranks first, but the test events cannot tell it from {', '.join(alike)}."
     return f"{best} ranks first, and a paired test sets it apart from every other method."

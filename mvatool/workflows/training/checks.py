@@ -104,7 +104,7 @@ def _odd_keys(job: Job, dataset: Dataset) -> Iterator[str]:
         )
     weights = weight_factors(vars(job))
     for variable in dataset.variables:
-        if variable.expr in weights:
+        if variable.expr.strip("`") in weights:
             yield f"'{variable.name}' is part of the weight, which gives the class away."
 
 

@@ -21,6 +21,7 @@ class Columns:
     spectators: tuple[Variable, ...]
     watched: tuple[str, ...]  # the expressions of the job's spectators and of the methods'
     imported: tuple[Model, ...]
+    titles: tuple[str, ...]  # the variables that look like expressions but are branches, as `E/p`
 
     @property
     def expressions(self) -> list[str]:
@@ -50,6 +51,9 @@ def columns_of(job: Job, first: Selection, source: Source, imported: tuple[Model
     expected = first.names(()) | expected_names(vars(job))
     with located(f"sample '{first.name}'"), open_ntuple(source, expected) as ntuple:
         own, targets, spectators = resolved(vars(job), ntuple.branches)
+        titles = tuple(
+            v.expr for v in own if not v.expr.isidentifier() and v.expr in ntuple.branches
+        )
     for target in targets:
         if any(variable.expr == target.expr for variable in own):
             raise UserError(f"'{target.expr}' is both a variable and the target")
@@ -58,7 +62,13 @@ def columns_of(job: Job, first: Selection, source: Source, imported: tuple[Model
     variables = dict.fromkeys([*own, *(v for each in options for v in each.inputs(own))])
     watched = [*(s.expr for s in spectators), *(e for each in options for e in each.spectators())]
     return Columns(
-        tuple(variables), len(own), targets, spectators, tuple(dict.fromkeys(watched)), imported
+        tuple(variables),
+        len(own),
+        targets,
+        spectators,
+        tuple(dict.fromkeys(watched)),
+        imported,
+        titles,
     )
 
 

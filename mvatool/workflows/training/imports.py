@@ -1,5 +1,7 @@
 """The existing models that a job lists for comparison."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mvatool.errors import UserError, located
@@ -7,6 +9,8 @@ from mvatool.job.schema import Job
 from mvatool.model.model import Model
 from mvatool.ntuple import expand_paths
 from mvatool.workflows.load import load
+
+log = logging.getLogger(__name__)
 
 
 def imported_models(job: Job) -> tuple[Model, ...]:
@@ -23,5 +27,21 @@ def imported_models(job: Job) -> tuple[Model, ...]:
                     f"it does {model.task} with {len(model.scores)} outputs, "
                     f"but the job does {job.task} with {outputs}"
                 )
+            if outputs > 1:
+                _check_order(name, model.scores, job)
             models.append(replace(model.mapped(options.map), name=name))
     return tuple(models)
+
+
+def _check_order(name: str, theirs: Sequence[str], job: Job) -> None:
+    """Outputs are paired with the job's classes or targets by position."""
+    ours = job.classes if job.task == "multiclass" else [t.name or t.text for t in job.target]
+    given, wanted = ([each.casefold() for each in names] for names in (theirs, ours))
+    if any(one != other and one in wanted for one, other in zip(given, wanted, strict=True)):
+        raise UserError(
+            f"its outputs are {', '.join(theirs)}, but the job has {', '.join(ours)}; "
+            "list the job's in the model's order"
+        )
+    if given != wanted:
+        pairs = ", ".join(f"{one} as {other}" for one, other in zip(theirs, ours, strict=True))
+        log.warning("Warning: %s: its outputs are judged in their order: %s", name, pairs)

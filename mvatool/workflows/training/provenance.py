@@ -41,6 +41,8 @@ class Provenance:
             **self._marks(variables),
             "ever_missing": [variable.name for variable in variables if variable in self._gappy],
         }
+        if dataset.titles:
+            record["titles"] = list(dataset.titles)
         if dataset.parameters:
             record["points"] = self._points
         extra = [v for v in variables if v not in dataset.variables[: dataset.own_variables]]

@@ -1,9 +1,8 @@
 """Read a job's samples into one dataset."""
 
 import logging
-import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from mvatool.dataset import CutFlowStep, Dataset, SampleInfo
 from mvatool.errors import UserError, located
 from mvatool.events import SIGNAL, Array, Events
-from mvatool.files import is_url
 from mvatool.model.folds import fold_of
 from mvatool.ntuple import BadFileError, Source
 from mvatool.progress import progress
@@ -48,7 +46,19 @@ def read_dataset(
     if points:
         dataset = _with_points(dataset, points, in_order, cluster.threads)
     release_memory()
-    return replace(dataset, skipped_files=tuple(skipped))
+    warnings = tuple(_short_yields(samples.selections, set(skipped)))
+    return replace(dataset, skipped_files=tuple(skipped), warnings=warnings)
+
+
+def _short_yields(selections: Iterable[Selection], skipped: set[str]) -> Iterator[str]:
+    """Only a sum of weights that is read from the files makes up for those that are skipped."""
+    for each in selections:
+        lost = sum(source.path in skipped for source in each.sources)
+        if lost and not isinstance(each.sample.sum_weights, str):
+            yield (
+                f"The yield of {each.name} lacks {lost} of its {len(each.sources)} files, and so "
+                "does every significance. A `sum_weights` that names a branch makes up for them."
+            )
 
 
 def _sharing_files(selections: Iterable[Selection]) -> list[tuple[Selection, ...]]:
@@ -64,7 +74,7 @@ def _read_group(
 ) -> dict[str, Rows]:
     selections, sources = reading.selections, reading.selections[0].sources
     found = {each.name: Rows(np.zeros(1)) for each in selections}
-    files = [(numbers[each], _absolute(each) if cluster.remote else each) for each in sources]
+    files = [(numbers[each], each.absolute() if cluster.remote else each) for each in sources]
     with progress(f"reading {', '.join(found)}") as report:
         for done, result in enumerate(cluster.map(read_file, files, [reading])):
             if isinstance(result, BadFileError):
@@ -96,11 +106,6 @@ def _normalise(rows: Rows, selection: Selection) -> None:
         factor = total / kept
     for piece in rows.pieces:
         piece["weight"] = piece["weight"] * factor
-
-
-def _absolute(source: Source) -> Source:
-    path = source.path if is_url(source.path) else os.path.abspath(source.path)
-    return replace(source, path=path, friends=tuple(map(_absolute, source.friends)))
 
 
 def _points(
@@ -169,6 +174,7 @@ def _assemble(samples: Samples, columns: Columns, read: list[Rows], threads: int
         parameters=job.parameters,
         notes=_notes(read, infos, bool(columns.targets)),
         files=samples.file_names,
+        titles=columns.titles,
         file=joined("file"),
         imported={model.name: joined(f"imported {model.name}") for model in columns.imported},
     )

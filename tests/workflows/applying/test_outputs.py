@@ -13,7 +13,7 @@ import uproot
 
 import mvatool
 from mvatool import UserError
-from mvatool.ntuple import read_provenance
+from mvatool.ntuple import open_writer, read_provenance
 from mvatool.workflows.apply import apply
 from mvatool.workflows.applying import running
 from tests.toys import gaussians, read_tree, write_tree
@@ -159,6 +159,7 @@ def test_further_models_can_be_renamed_and_fed_differently(results, bdt, fisher,
         (["in/0.root"], "out.hdf5", {}, r"\.root"),
         (["in/0.root"], "in/1.root/out.root", {}, "cannot write in"),
         (["in/0.root"], "out.root", {"names": ["a"], "keep": ["a"]}, "two columns"),
+        (["in/0.root"], "out.root", {"names": ["x", "bdt=y"]}, "two new names"),
         (["in/0.root"], "out.root", {"names": ["a+b"]}, "ROOT can only draw"),
         (["in/0.root"], "out.root", {"mapping": {"aa": "b"}}, "Did you mean 'a'"),
         (["in/0.root"], "out.root", {"mapping": {"a": "evnt"}}, "Did you mean 'event'"),
@@ -258,6 +259,24 @@ def test_resume_makes_only_what_is_absent_damaged_or_out_of_date(bdt, fisher, in
     assert resumed() == "023"
     assert resumed(prior=2) == "01234"
     assert resumed(fisher, prior=2, names=["bdt"]) == "01234"
+
+
+def test_resume_keeps_what_apply_did_not_write(bdt, inputs):
+    with uproot.recreate("shapes.root") as file:
+        file["h"] = np.histogram([1.0])
+    Path("ragged.csv").write_text("1,2\n3\n")
+    with open_writer(Path("scores.root"), {"classes": ["signal"]}) as writer:
+        writer.write({"x": np.zeros(1)})
+    for name in ("shapes.root", "ragged.csv", "scores.root"):
+        with pytest.raises(UserError, match="not an output of"):
+            apply(bdt, ["in/0.root"], name, resume=True)
+
+
+def test_a_skipped_file_is_skipped_again_on_resuming(bdt, inputs):
+    os.truncate("in/2.root", 500)
+    options = {"resume": True, "skip_bad_files": True}
+    assert len(apply(bdt, ["in/*.root"], "out/{stem}.root", **options)) == 4
+    assert apply(bdt, ["in/*.root"], "out/{stem}.root", **options) == []
 
 
 def test_a_dry_run_checks_every_file_and_writes_nothing(bdt, inputs):
