@@ -6,7 +6,7 @@ which is then computed (evaluation, with operations and arrays) for the rows of 
 
 from mvatool.formula.definitions import Collection, Definitions, Variable
 from mvatool.formula.grammar import check_syntax
-from mvatool.formula.guarding import presence
+from mvatool.formula.guarding import guarded, presence
 from mvatool.formula.names import (
     branches_needed,
     check_definitions,
@@ -26,6 +26,7 @@ __all__ = [
     "check_definitions",
     "check_syntax",
     "expand",
+    "guarded",
     "is_defined",
     "names_in",
     "needs_expanding",

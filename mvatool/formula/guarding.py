@@ -48,7 +48,8 @@ class Guarded:
 
 def guarded(expression: str, definitions: Definitions, optional: bool = False) -> Guarded:
     """ROOT drops an entry that lacks an array element; with `optional` it only fails the guards."""
-    tree, sentinel = expanded_tree(expression, definitions), definitions.missing
+    sentinel = definitions.missing
+    tree = expanded_tree(expression, definitions, to_guard=sentinel is not None)
     optional |= any(_op(part) in _LOGIC or _is_asked(part, sentinel) for part in bottom_up([tree]))
 
     def combine(part: Node, args: list[Guarded]) -> Guarded:

@@ -22,7 +22,8 @@ def expand(expression: str, definitions: Definitions) -> str:
     return to_text(expanded_tree(expression, definitions))
 
 
-def expanded_tree(expression: str, definitions: Definitions) -> Node:
+def expanded_tree(expression: str, definitions: Definitions, to_guard: bool = False) -> Node:
+    """With `to_guard`, a count says that it leaves out the objects whose cut is missing."""
     check_definitions(definitions)
 
     @cache
@@ -38,12 +39,10 @@ def expanded_tree(expression: str, definitions: Definitions) -> Node:
         if name in CONSTANTS and name != "pi":
             return node("number", value=CONSTANTS[name])
         counted = definitions.objects.get(name[1:]) if name[0] == "n" else None
-        # With a sentinel, a plain sum would count objects whose cut is missing.
-        plain = (
-            counted and counted.source not in definitions.objects and definitions.missing is None
-        )
-        if counted and counted.cut and plain:
-            return node("Sum$", node("!=", tree_of(counted.cut), node("number", value=0)))
+        if counted and counted.cut and counted.source not in definitions.objects:
+            zero = node("number", value=0)
+            passes = node("!=", tree_of(counted.cut), zero)
+            return node("Sum$", node("Alt$", passes, zero) if to_guard else passes)
         return None
 
     return tree_of(expression)

@@ -10,7 +10,15 @@ import pytest
 import uproot
 
 from mvatool.errors import UserError
-from mvatool.formula import Collection, Definitions, Scope, branches_needed, expand, presence
+from mvatool.formula import (
+    Collection,
+    Definitions,
+    Scope,
+    branches_needed,
+    expand,
+    guarded,
+    presence,
+)
 from mvatool.formula.functions import FUNCTIONS
 
 AS_ROOT = Definitions(propagate_missing=False)
@@ -208,9 +216,17 @@ def test_cut_strings_select_the_same_events(columns, in_root):
     definitions = Definitions(
         missing=-999.9,
         define={"s": "u + v", "twice": "2*s", "tagged": "Sum$(J_tag > 0.5)"},
-        objects={"Good": Collection("J", "J_pt > 2")},
+        objects={"Good": Collection("J", "J_pt > 2"), "Light": Collection("J", "J_tag < 0.5")},
     )
-    expressions = ["twice", "-s", "tagged", "J_tag[0]*x", "u > 0 || v > 0", "u > 0 && v > 0"]
+    expressions = [
+        "nLight",
+        "twice",
+        "-s",
+        "tagged",
+        "J_tag[0]*x",
+        "u > 0 || v > 0",
+        "u > 0 && v > 0",
+    ]
     expressions += [
         "ok ? u : v",
         "MaxIf$(J_tag, J_pt > 2)",
@@ -218,7 +234,7 @@ def test_cut_strings_select_the_same_events(columns, in_root):
         "(u > 0 || v > 0) && u < v && ok",
     ]
     cuts = [
-        " && ".join([f"{expand(e, definitions)} < 0.7", *presence(e, definitions)])
+        " && ".join([f"{guarded(e, definitions).value} < 0.7", *presence(e, definitions)])
         for e in expressions
     ]
     scope = Scope(columns, range(ENTRIES), definitions)

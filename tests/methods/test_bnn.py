@@ -119,10 +119,11 @@ def test_only_chains_that_have_not_mixed_get_a_warning(small):
 
 def test_the_run_goes_on_until_the_chains_have_mixed():
     events = two_gaussians(600)
-    assert fit("bnn", events, leaps=4, thin=1).findings.warnings
-    drawn_out = fit("bnn", events, leaps=4)
+    sluggish = {"hidden": [16], "leaps": 4}
+    assert fit("bnn", events, **sluggish, thin=1).findings.warnings
+    drawn_out = fit("bnn", events, **sluggish)
     assert not drawn_out.findings.warnings
-    same = fit("bnn", events, leaps=4, thin=drawn_out.findings.numbers["thin"])
+    same = fit("bnn", events, **sluggish, thin=drawn_out.findings.numbers["thin"])
     np.testing.assert_array_equal(*(f.predictor.predict(events.x) for f in (drawn_out, same)))
 
 

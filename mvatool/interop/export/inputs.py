@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mvatool.formula import Variable, expand, needs_expanding, presence
+from mvatool.formula import Variable, expand, guarded, needs_expanding, presence
 from mvatool.model.model import Model
 
 
@@ -40,6 +40,8 @@ def _input(variable: Variable, model: Model) -> Input:
     sentinel = model.definitions.missing if variable.missing is None else variable.missing
     definitions = replace(model.definitions, missing=sentinel)
     conditions, itself = presence(text, definitions), expand(text, definitions)
+    if sentinel is not None and definitions.objects and "Sum$" in expression:  # a count
+        expression = guarded(text, definitions).value
     own = [each for each in conditions if each.startswith(f"{itself} != ")]
     others = " && ".join(each for each in conditions if each not in own)
     return Input(

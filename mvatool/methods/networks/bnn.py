@@ -51,7 +51,7 @@ class BnnOptions(NetworkOptions):
     hidden: Listed[Units] = Field(
         (32,),
         max_length=20,
-        description="Units in each hidden layer. With too few, the chains get stuck in separate modes.",
+        description="Units in each hidden layer. With too few, the chains do not mix.",
     )
     activation: Literal["sigmoid", "tanh", "relu", "silu"] = Field(
         "tanh", description="Of the hidden units."

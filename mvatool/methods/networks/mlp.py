@@ -37,7 +37,7 @@ class NetworkFlat(Flat):
     """Keep one class's efficiency uniform in one or two quantities, such as a mass."""
 
     strength: float = Field(
-        5.5, ge=0, le=1000, description="Weight of the penalty. More is flatter and separates less."
+        6, ge=0, le=1000, description="Weight of the penalty. More is flatter and separates less."
     )
 
 
