@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# A conda environment with ROOT, which only the full tests and the benchmarks need.
+# A conda environment with ROOT, which only the full tests and the benchmarks need. The tests
+# hold imported models to the Reader of 6.38.
 export MVATOOL_ROOT ?= $(abspath $(VENV))-root
 OLDEST := $(VENV)-oldest
 FUZZED := expression job_text job_keys option_string weight_file imported_model
@@ -45,7 +46,7 @@ clean:
 	rm -rf $(VENV) $(OLDEST) results dist
 
 %/bin/root:
-	micromamba create -y -q -p $* -c conda-forge root_base python=3.11
+	micromamba create -y -q -p $* -c conda-forge root_base=6.38 python=3.14
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

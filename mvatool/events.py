@@ -42,7 +42,7 @@ class Events:
         label: Array | None = None,
         weight: Array | None = None,
         target: Array | None = None,
-    ) -> "Events":
+    ) -> Events:
         """Independent events from plain arrays."""
         count = x.shape[1]
         return cls(
@@ -67,7 +67,7 @@ class Events:
         values: Array = self.table[variable].take(self.rows)
         return values
 
-    def take(self, which: Array | slice) -> "Events":
+    def take(self, which: Array | slice) -> Events:
         """The events at these positions, or where this mask is true."""
         if isinstance(which, np.ndarray) and which.dtype == bool:
             which = np.flatnonzero(which)  # once, and not for each array
@@ -81,11 +81,11 @@ class Events:
             {name: values[which] for name, values in self.spectators.items()},
         )
 
-    def with_x(self, x: Array) -> "Events":
+    def with_x(self, x: Array) -> Events:
         """The same events, described by other variables."""
         return replace(self, table=np.ascontiguousarray(x, np.float32), rows=np.arange(len(self)))
 
-    def joined(self, other: "Events") -> "Events":
+    def joined(self, other: Events) -> Events:
         """These events and then the others, which must be rows of the same table."""
         if other.table is not self.table:
             raise ValueError("only subsets of one table can be joined")
@@ -110,7 +110,7 @@ class Events:
         part[order] = np.repeat(dealt, np.diff(starts, append=len(self)))
         return part
 
-    def balanced(self) -> "Events":
+    def balanced(self) -> Events:
         """The same events, with equal total weight in each class.
 
         The weights, which must not be negative, then sum to the effective number of events, so

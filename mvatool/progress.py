@@ -52,7 +52,7 @@ def _log_lines(label: str) -> Progress:
 
 
 @cache
-def _bars() -> "rich.progress.Progress":
+def _bars() -> rich.progress.Progress:
     from rich import console, progress
 
     return progress.Progress(

@@ -16,8 +16,6 @@ from pydantic import (
 from mvatool.errors import UserError, suggest
 from mvatool.formula import check_syntax
 
-Item = TypeVar("Item")
-
 
 class BadKeyError(ValueError):
     """A fault at a key, or a path of keys, below the block that is being validated."""
@@ -74,5 +72,7 @@ def job_folder(info: ValidationInfo) -> Path:
 
 
 # A list, where a single item need not be written as one.
+# Not a `type` statement, which would hide the annotation from what reads the fields.
+Item = TypeVar("Item")
 Listed = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
 Expression = Annotated[str, AfterValidator(_valid_expression)]

@@ -9,10 +9,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 OUTSIDE_A_BATCH_SLOT = 8
 # Where Slurm, HTCondor, Grid Engine, LSF and PBS state the size of a slot.
@@ -60,7 +56,7 @@ def _read(path: Path) -> str:
         return ""
 
 
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> list[Result]:
     """`[function(item) for item in items]`, on up to `threads` threads."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -22,9 +22,6 @@ from mvatool.model.combinations import Chain
 from mvatool.model.findings import Findings
 from mvatool.statistics import weighted_quantiles
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 # A fifth of the training events validate, but no more than are needed, in all and of each class.
 VALIDATION_PARTS = 5
 ENOUGH_VALIDATION_EVENTS, ENOUGH_OF_A_CLASS = 100_000, 10_000
@@ -40,7 +37,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return limit
 
 
-def share_threads(
+def share_threads[Item, Result](
     fit: Callable[[Item, Context], Result], items: Sequence[Item], events: int, context: Context
 ) -> Iterator[Result]:
     """`fit(item, context)` for each item in order: side by side, or each with all the threads."""
@@ -70,7 +67,7 @@ def hold_out(events: Events, context: Context) -> tuple[Events, Events]:
 
 def _held_out(events: Events, context: Context) -> Array:
     counts = np.bincount(events.label, minlength=context.classes)
-    parts = min(len(events) // ENOUGH_VALIDATION_EVENTS, counts.min() // ENOUGH_OF_A_CLASS)
+    parts = min(len(events) // ENOUGH_VALIDATION_EVENTS, int(counts.min()) // ENOUGH_OF_A_CLASS)
     if parts > VALIDATION_PARTS:  # With so many, chance is as even as dealing, and spares a sort.
         return np.less(uniform_from_key(events.key, context.seed), 1 / parts)
     held: Array = events.parts(VALIDATION_PARTS, context.seed) == 0

@@ -29,7 +29,7 @@ class Recipe:
     scan: Scan | None = None
 
     @classmethod
-    def of(cls, type: str, **options: Any) -> "Recipe":
+    def of(cls, type: str, **options: Any) -> Recipe:
         return parse_recipe({"type": type, **options})
 
     @property
@@ -37,7 +37,7 @@ class Recipe:
         return method_of(self.type)
 
     @property
-    def candidates(self) -> list["Recipe"]:
+    def candidates(self) -> list[Recipe]:
         """One recipe for each point of the scan, or only this one."""
         if self.scan is None:
             return [self]

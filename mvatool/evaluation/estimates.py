@@ -42,20 +42,20 @@ class Estimate:
     def entries(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_error": self.error}
 
-    def __add__(self, other: "Estimate") -> "Estimate":
+    def __add__(self, other: Estimate) -> Estimate:
         return Estimate(self.value + other.value, self.influence + other.influence)
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.influence - other.influence)
 
-    def __truediv__(self, other: "Estimate") -> "Estimate":
+    def __truediv__(self, other: Estimate) -> Estimate:
         ratio = np.divide(self.value, other.value)
         return Estimate(ratio, (self.influence - ratio * other.influence) / other.value)
 
-    def times(self, factor: float, plus: float = 0) -> "Estimate":
+    def times(self, factor: float, plus: float = 0) -> Estimate:
         return Estimate(factor * self.value + plus, factor * self.influence)
 
-    def sqrt(self) -> "Estimate":
+    def sqrt(self) -> Estimate:
         root = np.sqrt(self.value)
         return Estimate(root, self.influence / (2 * root or 1))
 
@@ -95,11 +95,11 @@ class Truth:
     def usable(self) -> bool:
         return bool(np.all(self.totals > 0))
 
-    def take(self, which: Array) -> "Truth":
+    def take(self, which: Array) -> Truth:
         event = None if self.event is None else np.unique(self.event[which], return_inverse=True)[1]
         return Truth(self.label[which], self.weight[which], self.classes, event)
 
-    def against_rest(self, label: int, *, equal_priors: bool = False) -> "Truth":
+    def against_rest(self, label: int, *, equal_priors: bool = False) -> Truth:
         """The two-class problem with this class as the signal."""
         weight = self.share if equal_priors else self.weight
         return Truth((self.label != label).astype(np.int32), weight, 2, self.event)

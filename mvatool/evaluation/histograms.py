@@ -24,7 +24,7 @@ class Histograms:
     values: Array  # (histograms, bins)
     errors: Array
 
-    def normalised(self) -> "Histograms":
+    def normalised(self) -> Histograms:
         total = self.values.sum(axis=1, keepdims=True)
         total = np.where(total > 0, total, np.inf)
         return Histograms(self.edges, self.values / total, self.errors / total)

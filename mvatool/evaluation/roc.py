@@ -28,7 +28,7 @@ class Roc:
     passed: Array  # (2, scores + 1) the weight of signal and of background
 
     @classmethod
-    def of(cls, score: Array, truth: Truth) -> "Roc":
+    def of(cls, score: Array, truth: Truth) -> Roc:
         ordered, order = sorted_with_order(score)
         is_new, order = is_first(ordered[::-1]), order[::-1]
         scores, cell = ordered[::-1][is_new], np.cumsum(is_new, dtype=np.intp)

@@ -39,7 +39,7 @@ class Spectator:
     step: Array  # which of the WINDOW_STEPS quantiles each value is in
 
     @classmethod
-    def of(cls, values: Array, weight: Array) -> "Spectator | None":
+    def of(cls, values: Array, weight: Array) -> Spectator | None:
         present = np.isfinite(values)
         values, weight = values[present], weight[present]
         if weight.sum() <= 0:

@@ -42,7 +42,7 @@ class Evaluator:
     _common: _Store = field(default_factory=_Store)
     _varied: _Store = field(default_factory=_Store)
 
-    def sibling(self) -> "Evaluator":
+    def sibling(self) -> Evaluator:
         """One for another variation. What only one variation needs is freed with it."""
         return replace(self, _varied=_Store())
 

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
-
-Result = TypeVar("Result")
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 REDUCTIONS = frozenset({"Sum$", "Max$", "Min$", "MaxIf$", "MinIf$", "Length$"})
@@ -17,7 +15,7 @@ class Node:
     """An operator, a function or a leaf. Made by `node`, so that equal trees are one object."""
 
     op: str
-    args: tuple["Node", ...]
+    args: tuple[Node, ...]
     value: Any  # the number, text or name of a leaf
     is_varied: bool  # whether it depends on a variation's replacement
 
@@ -46,7 +44,7 @@ def bottom_up(roots: Iterable[Node], skip: Container[Node] = ()) -> list[Node]:
     return list(order)
 
 
-def fold(root: Node, combine: Callable[[Node, list[Result]], Result]) -> Result:
+def fold[Result](root: Node, combine: Callable[[Node, list[Result]], Result]) -> Result:
     """`combine` each node with the results for its arguments."""
     results: dict[Node, Result] = {}
     for current in bottom_up([root]):

@@ -183,7 +183,9 @@ def _unless_decided(value: Value, a: Value, b: Value, decisive: bool) -> Value:
     if not value.rescued:
         return value
     matters = [any_of([~_decides(side, decisive), *side.rescued.values()]) for side in (b, a)]
-    return replace(value, rescued=merged(map(rescued_within, (a, b), matters), value.data))
+    return replace(
+        value, rescued=merged(map(rescued_within, (a, b), matters, strict=True), value.data)
+    )
 
 
 def _either(first: Array, a: Value, b: Value) -> Value:

@@ -158,7 +158,7 @@ class Resolver:
         return node("branch", value=(name, sentinel))
 
     @cached_property
-    def _nominal(self) -> "Resolver":
+    def _nominal(self) -> Resolver:
         """Replacements are made all at once, so they are written in terms of the originals."""
         return Resolver(replace(self.definitions, replace={}), self.available)
 

@@ -38,7 +38,7 @@ class Scope:
         self._rescues: dict[str, dict[str, Array]] = {}
         self._passes: dict[str, Array] = {}
 
-    def varied(self, definitions: Definitions) -> "Scope":
+    def varied(self, definitions: Definitions) -> Scope:
         """The same chunk under other definitions. What they leave alone is not computed again."""
         scope = Scope(self.columns, self.entries, definitions)
         if definitions.propagate_missing == self.definitions.propagate_missing:

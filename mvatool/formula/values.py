@@ -19,7 +19,7 @@ class Lists:
     collection: str = ""  # the name of the defined collection whose objects these are
 
     @classmethod
-    def of(cls, counts: Array) -> "Lists":
+    def of(cls, counts: Array) -> Lists:
         offsets = np.zeros(len(counts) + 1, np.int64)
         np.cumsum(counts, out=offsets[1:])
         return cls(offsets)
@@ -39,7 +39,7 @@ class Lists:
         """Each element's position in its list."""
         return np.arange(self.offsets[-1]) - self.offsets.take(self.parents)
 
-    def matches(self, other: "Lists") -> bool:
+    def matches(self, other: Lists) -> bool:
         return self is other or (
             self.collection == other.collection and np.array_equal(self.offsets, other.offsets)
         )
@@ -52,21 +52,21 @@ class Value:
     missing: Array | None = None
     rescued: Mapping[str, Array] = field(default_factory=dict)  # by kind: where one had an effect
     is_text: bool = False
-    padding: "Value | None" = None  # of `Alt$(array, padding)`: what lies past the lists' ends
+    padding: Value | None = None  # of `Alt$(array, padding)`: what lies past the lists' ends
 
-    def rearranged(self, change: Callable[[Array], Array], lists: tuple[Lists, ...]) -> "Value":
+    def rearranged(self, change: Callable[[Array], Array], lists: tuple[Lists, ...]) -> Value:
         """With the same change made to the data and to its masks."""
         missing = None if self.missing is None else change(self.missing)
         rescued = {kind: change(mask) for kind, mask in self.rescued.items()}
         return Value(change(self.data), lists, missing, rescued, self.is_text)
 
-    def taken(self, indices: Array, lists: tuple[Lists, ...]) -> "Value":
+    def taken(self, indices: Array, lists: tuple[Lists, ...]) -> Value:
         """These elements. An index out of range gives an arbitrary one."""
         if not len(self.data):
             return self.rearranged(lambda part: np.zeros(len(indices), part.dtype), lists)
         return self.rearranged(lambda part: part.take(indices, mode="clip"), lists)
 
-    def spread(self, lists: tuple[Lists, ...]) -> "Value":
+    def spread(self, lists: tuple[Lists, ...]) -> Value:
         """Repeated for each element of lists that lie deeper than its own."""
         value = self
         if self.data.ndim:
@@ -74,14 +74,14 @@ class Value:
                 value = value.taken(lists[depth].parents, lists[: depth + 1])
         return value
 
-    def filled(self, lists: tuple[Lists, ...], entries: int) -> "Value":
+    def filled(self, lists: tuple[Lists, ...], entries: int) -> Value:
         """The same, but a constant is repeated too."""
         if self.data.ndim:
             return self.spread(lists)
         size = lists[-1].offsets[-1] if lists else entries
         return self.rearranged(lambda part: np.broadcast_to(part, size), lists)
 
-    def without(self, missing: Array | None) -> "Value":
+    def without(self, missing: Array | None) -> Value:
         """Also missing where `missing` says so."""
         if missing is None or not missing.any():
             return self

@@ -49,7 +49,7 @@ def read_document(text: str | bytes, source: str, *, has_lines: bool = True) -> 
             f"{source}: position {error.position + 1} is not text ({error.reason}). Save a job "
             "file as plain text in UTF-8"
         ) from None
-    except (ValueError, OverflowError):  # PyYAML lets these through, as for "\U99999999"
+    except ValueError, OverflowError:  # PyYAML lets these through, as for "\U99999999"
         raise UserError(f"{source}: a \\U escape or a % directive is not valid") from None
     return Document(content, reader.places)
 

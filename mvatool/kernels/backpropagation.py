@@ -34,7 +34,7 @@ class Workspace(NamedTuple):
     transposed: Array  # [k] a hidden layer's weights as (units, inputs)
 
     @classmethod
-    def of(cls, layers: Array, rank: int = 0) -> "Workspace":
+    def of(cls, layers: Array, rank: int = 0) -> Workspace:
         signals, outputs = Signals.of(layers), layers["units"][-1]
         largest = (layers["input_width"] * layers["width"])[1:-1].max(initial=0)
         shapes = (TARGETS + outputs, BLOCK), signals.values.shape, (len(layers) - 1, largest)
@@ -56,7 +56,7 @@ class Descent(NamedTuple):
     mean_square: Array
 
     @classmethod
-    def of(cls, length: int, shares: int = 1, team: int = 1) -> "Descent":
+    def of(cls, length: int, shares: int = 1, team: int = 1) -> Descent:
         vectors = aligned_zeros((shares + 5, length), np.float32)
         return cls(team, aligned_zeros(1, np.int64), vectors[:shares], *vectors[shares:])
 

@@ -41,7 +41,7 @@ class Signals(NamedTuple):
     outputs: Array  # (outputs, BLOCK)
 
     @classmethod
-    def of(cls, layers: Array) -> "Signals":
+    def of(cls, layers: Array) -> Signals:
         # The extra lanes take what vectors read or write past the end, and stagger the tables.
         length = (BLOCK + 1) * int(layers["input_width"].max()) + TERMS + LANES
         values, slopes = aligned_zeros((2, len(layers), length), np.float32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -50,7 +50,7 @@ class Context:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
-    def reseeded(self, number: int) -> "Context":
+    def reseeded(self, number: int) -> Context:
         """The context of the `number`th of several fits, with random numbers of its own."""
         seed = np.random.SeedSequence([self.seed, number]).generate_state(1)[0]
         return replace(self, seed=int(seed))
@@ -75,11 +75,8 @@ class Fit:
     signal_quantiles: Array | None = None  # added after the fit, from the held-out outputs
 
 
-OwnOptions = TypeVar("OwnOptions", bound=Options)
-
-
 @dataclass(frozen=True)
-class Method(Generic[OwnOptions]):
+class Method[OwnOptions: Options]:
     """`fit(train, validation, options, context)` gets events that are ready to learn from.
 
     Their weights are positive, equal in total for each class, and sum to the effective number of

@@ -12,7 +12,7 @@ import numpy as np
 
 from mvatool.errors import UserError
 from mvatool.events import BACKGROUND, SIGNAL, Array, Events
-from mvatool.methods.base import Context, Fit, OwnOptions
+from mvatool.methods.base import Context, Fit, Options
 from mvatool.model.combinations import Chain, Stack
 from mvatool.model.density import BoxDensity
 from mvatool.model.linear import Affine
@@ -39,7 +39,7 @@ class Coordinate:
     u: Array
 
     @classmethod
-    def spreading(cls, values: Array, weight: Array) -> "Coordinate":
+    def spreading(cls, values: Array, weight: Array) -> Coordinate:
         ordered = np.sort(values).astype(float)
         outermost = min(OUTERMOST, len(ordered) // 4 + 1)
         lower = ordered[0] - 2 * (ordered[outermost] - ordered[0])
@@ -58,7 +58,7 @@ class Coordinate:
         return cls(knots, log_slope - np.log(u[-1]), x, u / u[-1])
 
 
-def fit_density(
+def fit_density[OwnOptions: Options](
     fit: Callable[[Events, Events, OwnOptions, Context], Fit],
     train: Events,
     validation: Events,

@@ -56,11 +56,11 @@ class Shapes:
     tails: float = inf
     robust: bool = False  # whether events far out in the tails counted less in the moments
 
-    def refitted(self, events: Events, context: Context) -> "Shapes":
+    def refitted(self, events: Events, context: Context) -> Shapes:
         plain = replace(self, moments=class_moments(events, context.classes))
         return plain.made_robust(events, context) if self.robust else plain
 
-    def made_robust(self, events: Events, context: Context) -> "Shapes":
+    def made_robust(self, events: Events, context: Context) -> Shapes:
         """After steps of expectation maximisation, which lead towards the likeliest t."""
         shapes = replace(self, shrinkage=ROBUST_SHRINKAGE)
         for _ in range(ROBUST_STEPS):

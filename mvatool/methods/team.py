@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 class Team(ThreadPoolExecutor):
@@ -14,7 +11,7 @@ class Team(ThreadPoolExecutor):
         super().__init__(size)
         self.size = size
 
-    def together(self, work: Callable[[int], Result]) -> list[Result]:
+    def together[Result](self, work: Callable[[int], Result]) -> list[Result]:
         """`work(rank)` for every rank, all at the same time."""
         if self.size == 1:
             return [work(0)]

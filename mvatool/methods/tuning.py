@@ -1,7 +1,6 @@
 """Choose a method's own settings on the validation events."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,8 +13,6 @@ from mvatool.methods.transforms import mid_ranks
 from mvatool.model.combinations import Chain
 from mvatool.model.linear import Affine
 from mvatool.model.predictor import Predictor
-
-Value = TypeVar("Value")
 
 # Enough to tell neighbouring settings apart, since their errors are nearly the same.
 JUDGING_EVENTS = 4000
@@ -43,7 +40,7 @@ def judged(predictor: Predictor, judges: Events, context: Context) -> float:
     return float(loss * weight.sum() / (weight.sum() + FEW_JUDGES))
 
 
-def descend(
+def descend[Value](
     loss: Callable[[Value], float], ladder: Sequence[Value], start: int, patience: int = 2
 ) -> tuple[Value, float]:
     """The best rung and its loss, walking each way from `start` until it stops getting better.

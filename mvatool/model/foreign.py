@@ -61,7 +61,7 @@ class WeightedMedian(Predictor):
         median = np.argmin(within_half, axis=1)
         taken = np.abs(np.arange(count) - median[:, None]) <= count // 6
         total = np.cumsum(np.take_along_axis(votes, order, axis=1) * taken, axis=1)[:, -1]
-        return np.atleast_2d(total / taken.sum(axis=1))
+        return np.asarray(total / taken.sum(axis=1))[None]
 
     def outputs(self, inputs: int) -> int:
         require_array(self.weight, np.float64, (self.votes.outputs(inputs),), "weight")

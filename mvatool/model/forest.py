@@ -33,7 +33,7 @@ class Forest(Predictor):
     base: Array  # (outputs,) float64
 
     @classmethod
-    def sum_of(cls, forests: Sequence["Forest"]) -> "Forest":
+    def sum_of(cls, forests: Sequence[Forest]) -> Forest:
         """One forest whose outputs are the sums of theirs."""
         starts = np.cumsum([0, *(len(forest.value) for forest in forests[:-1])], dtype=np.int32)
         positions = {
@@ -48,7 +48,7 @@ class Forest(Predictor):
         }
         return cls(**positions, **others, base=np.sum([f.base for f in forests], axis=0))
 
-    def scaled(self, factor: float, offset: float | Array = 0.0) -> "Forest":
+    def scaled(self, factor: float, offset: float | Array = 0.0) -> Forest:
         """The forest whose outputs are `factor` times these, plus `offset`."""
         value = (self.value * factor).astype(np.float32)
         return replace(self, value=value, base=self.base * factor + offset)

@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from mvatool.model.model import Model
 
 
-def inputs_of(model: "Model") -> list[str]:
+def inputs_of(model: Model) -> list[str]:
     """What can be mapped: variables by name or by expression, and the branches behind them."""
     branches = names_in([*model.expressions, *model.definitions.define.values()])
     plain = sorted(filter(str.isidentifier, branches))
     return list(dict.fromkeys([*(v.name for v in model.variables), *model.expressions, *plain]))
 
 
-def mapped(model: "Model", mapping: Mapping[str, str]) -> "Model":
+def mapped(model: Model, mapping: Mapping[str, str]) -> Model:
     """All at once, so `x := x / 1000` is fine. A branch is replaced wherever it is read."""
     inputs, definitions = inputs_of(model), model.definitions
     sources = tuple(f"{each.source}_" for each in definitions.objects.values())

@@ -81,7 +81,7 @@ class Model:
             outputs = member.predictor.outputs(len(self.variables))
             require(outputs == len(self.columns), "its outputs do not match their names")
 
-    def mapped(self, mapping: Mapping[str, str]) -> "Model":
+    def mapped(self, mapping: Mapping[str, str]) -> Model:
         """The model with some of its variables or branches fed from other expressions."""
         return mapped(self, mapping) if mapping else self
 

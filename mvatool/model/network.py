@@ -44,7 +44,7 @@ class Network(Predictor):
     activations: tuple[Activation, ...]
 
     @cached_property
-    def _packed(self) -> "_Packed | None":
+    def _packed(self) -> _Packed | None:
         return _Packed.of([self])
 
     def predict(self, x: Array) -> Array:
@@ -75,7 +75,7 @@ class _Packed(NamedTuple):
     parameters: Array  # (networks, length)
 
     @classmethod
-    def of(cls, networks: Sequence[Predictor]) -> "_Packed | None":
+    def of(cls, networks: Sequence[Predictor]) -> _Packed | None:
         """None unless they are all alike, and like those that are trained here."""
         plain = [n for n in networks if isinstance(n, Network) and n.weights[0].dtype == np.float32]
         kinds = {(n.weights[0].shape[1], *map(len, n.biases), n.activations) for n in plain}

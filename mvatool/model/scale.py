@@ -39,7 +39,7 @@ class Scale:
     def _needs_odds(self) -> bool:
         return self.prior is not None or self.score == "logr"
 
-    def check(self, models: "tuple[Model, ...]") -> None:
+    def check(self, models: tuple[Model, ...]) -> None:
         """Refuse an option that would be ignored, or would be wrong for one of the classifiers."""
         if self == Scale():
             return
@@ -58,26 +58,26 @@ class Scale:
             if not self._needs_odds and any(m.signal_quantiles is None for m in model.members):
                 raise UserError(f"{option}: '{model.name}' does not record its signal efficiencies")
 
-    def _changes(self, model: "Model") -> bool:
+    def _changes(self, model: Model) -> bool:
         cuts = self.signal_efficiency is not None and "signal_efficiency" not in model.provenance
         return model.task == "classification" and (self._needs_odds or cuts)
 
-    def endings(self, model: "Model") -> tuple[str, ...]:
+    def endings(self, model: Model) -> tuple[str, ...]:
         """What the rows that `present` gives are called."""
         decides = self._changes(model) and not self._needs_odds
         return model.scores if decides else model.scores + model.extras
 
-    def efficiencies(self, model: "Model") -> list[float]:
+    def efficiencies(self, model: Model) -> list[float]:
         """The signal efficiency that each member really has; steps in the score can shift it."""
         return [reached for _, reached in self._cuts(model)]
 
-    def _cuts(self, model: "Model") -> list[tuple[float, float]]:
+    def _cuts(self, model: Model) -> list[tuple[float, float]]:
         if self.signal_efficiency is None or not self._changes(model):
             return []
         quantiles = (member.signal_quantiles for member in model.members)
         return [working_point(q, self.signal_efficiency) for q in quantiles if q is not None]
 
-    def present(self, model: "Model", raws: list[Array], fold: Array | None) -> Array:
+    def present(self, model: Model, raws: list[Array], fold: Array | None) -> Array:
         """The outputs from the events' own folds, or the mean of one raw table for each member."""
         if cuts := [cut for cut, _ in self._cuts(model)]:
             cut = np.mean(cuts) if fold is None else np.take(cuts, fold)

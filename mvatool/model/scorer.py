@@ -30,7 +30,7 @@ MOST_POINTS = 10_000
 class Output:
     """One model, at one parameter point, in one variation."""
 
-    model: "Model"
+    model: Model
     view: View
     changes: Mapping[str, str]
     columns: tuple[str, ...]
@@ -38,7 +38,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Scorer:
-    models: "tuple[Model, ...]"
+    models: tuple[Model, ...]
     scale: Scale = field(default_factory=Scale)
     folds: Folds = "own"
     at: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Scorer:
             self._warn_of_extrapolation(model)
         refuse_repeated(self.columns)
 
-    def _warn_of_extrapolation(self, model: "Model") -> None:
+    def _warn_of_extrapolation(self, model: Model) -> None:
         trained = zip(*model.provenance.get("points", ()), strict=True)
         for name, known in zip(model.parameters, trained, strict=False):
             low, high = min(known), max(known)
@@ -83,7 +83,7 @@ class Scorer:
         ]
 
     def _outputs_of(
-        self, model: "Model", suffix: str, changes: Mapping[str, str]
+        self, model: Model, suffix: str, changes: Mapping[str, str]
     ) -> Iterator[Output]:
         at = {name: self.at[name] for name in model.parameters if name in self.at}
         define = {name: text for name, text in model.definitions.define.items() if name not in at}
@@ -97,7 +97,7 @@ class Scorer:
     def columns(self) -> list[str]:
         return [name for output in self.outputs for name in output.columns]
 
-    def fold_by(self, model: "Model") -> list[str]:
+    def fold_by(self, model: Model) -> list[str]:
         return [] if self.folds == "mean" else list(model.fold_by)
 
 
@@ -171,7 +171,7 @@ class Plan:
         folds = self.tables.number(_by_entry(view)) if self.scorer.fold_by(model) else None
         return _Step(id(model), places, rows, folds)
 
-    def evaluate(self, columns: Mapping[str, Any], entries: range) -> "Evaluation":
+    def evaluate(self, columns: Mapping[str, Any], entries: range) -> Evaluation:
         scopes = self.tables.scopes(columns, entries)
         pairs = zip(scopes, self.tables.variables, strict=True)
         return Evaluation(self, scopes, [scope.table(variables) for scope, variables in pairs])
@@ -203,7 +203,7 @@ class Evaluation:
             named.update(zip(output.columns, columns, strict=True))
         return named
 
-    def _score(self, model: "Model", step: _Step) -> Array:
+    def _score(self, model: Model, step: _Step) -> Array:
         x, scale = self._inputs(step), self.plan.scorer.scale
         if step.folds is None:
             raws = [predict_in_blocks(member.predictor, x, 1) for member in model.members]
@@ -218,7 +218,7 @@ class Evaluation:
             return self.tables[block[0]][block[1]]
         return np.stack([self.tables[table][row] for table, row in step.places])
 
-    def nominal_inputs(self) -> Iterator[tuple["Model", Array]]:
+    def nominal_inputs(self) -> Iterator[tuple[Model, Array]]:
         """Each model with the table that it is given."""
         for output, step in self._nominal():
             yield output.model, self._inputs(step)

@@ -30,10 +30,10 @@ class View:
         needed = branches_needed(expressions, self.definitions, known)
         return [name for name in needed if name not in self.point]
 
-    def varied(self, changes: Mapping[str, str]) -> "View":
+    def varied(self, changes: Mapping[str, str]) -> View:
         return replace(self, definitions=replace(self.definitions, replace=dict(changes)))
 
-    def narrowed(self, expression: str, changes: Mapping[str, str]) -> "View":
+    def narrowed(self, expression: str, changes: Mapping[str, str]) -> View:
         """The plainest view that gives the expression the value that it has in a variation."""
         if self._reads(expression, changes):
             varied = self.varied(changes)

@@ -47,7 +47,7 @@ class Key(NamedTuple):
     unpacked: int
 
     @classmethod
-    def of(cls, chunk: Any, bytes_of_values: int) -> "Key":
+    def of(cls, chunk: Any, bytes_of_values: int) -> Key:
         data = chunk.raw_data
         whole, unpacked, length = KEY_SIZES.unpack_from(data)
         (last,) = struct.unpack_from(">i", data, length - 5)  # fLast, which a flag follows

@@ -137,5 +137,5 @@ def _peek(data: memoryview, classname: str) -> tuple[str, str, int] | None:
         branches = (after(features) if version == 13 else features) + 44
         plain = end == after(named) and (items(branches), items(after(branches))) == (0, 1)
         return (name, title, after(0)) if plain else None
-    except (ValueError, IndexError, struct.error):  # Let uproot judge it.
+    except ValueError, IndexError, struct.error:  # Let uproot judge it.
         return None

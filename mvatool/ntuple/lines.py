@@ -31,7 +31,7 @@ def first_lines(path: str) -> list[str]:
     return head.decode(errors="replace").replace("\r", "").split("\n")
 
 
-def whole_lines(path: str, size: int) -> Generator[bytes, None, None]:
+def whole_lines(path: str, size: int) -> Generator[bytes]:
     """The file in blocks of about this size, which end where a row does."""
     with ExitStack() as stack, blaming_the_file("its lines"):
         stream: IO[bytes] | gzip.GzipFile = stack.enter_context(open_bytes(path, seekable=False))

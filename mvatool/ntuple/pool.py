@@ -4,10 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Pool(ThreadPoolExecutor):
@@ -17,7 +13,7 @@ class Pool(ThreadPoolExecutor):
         super().__init__(threads)
         self._ahead = threads
 
-    def in_order(
+    def in_order[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """A lazy `map`, which works only one item ahead for each thread."""

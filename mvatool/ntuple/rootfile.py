@@ -136,7 +136,7 @@ class _LocalFile(uproot.source.chunk.Source):  # type: ignore[misc]
     def closed(self) -> bool:
         return self._file.closed
 
-    def __enter__(self) -> "_LocalFile":
+    def __enter__(self) -> _LocalFile:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -8,15 +8,13 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mvatool.errors import UserError, suggest
 from mvatool.files import is_url
 from mvatool.ntuple.columns import native
 from mvatool.ntuple.pool import Pool
 from mvatool.ntuple.writing import listed, writer_for
-
-Result = TypeVar("Result")
 
 # Each thread holds a chunk and a few times as much that is computed from it.
 BYTES_PER_CHUNK = 4 << 20
@@ -39,9 +37,9 @@ class Source:
     path: str  # or a URL
     tree: str | None = None  # not needed where the file has only one
     columns: tuple[str, ...] = ()  # the names for a text table without a header
-    friends: tuple["Source", ...] = ()
+    friends: tuple[Source, ...] = ()
 
-    def absolute(self) -> "Source":
+    def absolute(self) -> Source:
         """For a process with another working folder."""
         path = self.path if is_url(self.path) else str(Path(self.path).absolute())
         return replace(self, path=path, friends=tuple(each.absolute() for each in self.friends))
@@ -53,7 +51,7 @@ class Chunk:
     # NumPy arrays (text too) where there is one value per entry, and awkward arrays otherwise.
     columns: dict[str, Any]
 
-    def native(self) -> "Chunk":
+    def native(self) -> Chunk:
         return Chunk(self.entries, {name: native(values) for name, values in self.columns.items()})
 
 
@@ -85,7 +83,7 @@ class Ntuple(ABC):
         """
         return self.map(Chunk.native, branches, threads, entries)
 
-    def map(
+    def map[Result](
         self,
         function: Callable[[Chunk], Result],
         branches: Sequence[str],
@@ -174,7 +172,7 @@ def blaming_the_file(doing: str) -> Iterator[None]:
     """Around a library's reading: damaged bytes make decoders raise anything at all."""
     try:
         yield
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]

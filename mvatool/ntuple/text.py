@@ -115,7 +115,7 @@ class TextTable(Ntuple):
             )
         return ROOT_TYPES.get(letter) or kind_of([row[position] for row in self._sample])
 
-    def _blocks(self) -> Generator[Block, None, None]:
+    def _blocks(self) -> Generator[Block]:
         size = min(BYTES_PER_BLOCK, BYTES_PER_COLUMN * len(self._layout.names))
         skip = self._layout.first_row
         line, held = skip + 1, Block(b"", skip + 1)

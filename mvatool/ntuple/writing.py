@@ -167,7 +167,7 @@ def provenance_records(path: Path) -> list[dict[str, Any]]:
         return []
     try:
         records = [json.loads(record) for record in writer_for(path).records(path)]
-    except (UserError, OSError, ValueError):
+    except UserError, OSError, ValueError:
         return []
     return [record for record in records if isinstance(record, dict)]
 

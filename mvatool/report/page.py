@@ -50,11 +50,13 @@ def _slider(name: str, cut: Json) -> Json:
     scan = cut["scan"]
     readings = {"score ≥": list(map(str, scan["cuts"]))}
     for label, values, errors in zip("SB", scan["yields"], scan["yield_errors"], strict=True):
-        readings[label] = list(map(with_error, values, errors))
+        readings[label] = list(map(with_error, values, errors, strict=True))
     for label, values in zip(("signal eff.", "backgr. eff."), scan["efficiencies"], strict=True):
         readings[label] = [number(value, 3) for value in values]
     for metric, label in METRICS.items():
-        readings[label] = list(map(with_error, scan["figures"][metric], scan["errors"][metric]))
+        readings[label] = list(
+            map(with_error, scan["figures"][metric], scan["errors"][metric], strict=True)
+        )
     return {
         "name": name,
         "readings": list(readings.items()),

@@ -76,7 +76,7 @@ def apply(
     return written
 
 
-def _analysis(request: Request, paths: list[str]) -> "Analysis | None":
+def _analysis(request: Request, paths: list[str]) -> Analysis | None:
     if request.job is None:
         if request.sample:
             raise UserError("--sample needs --job, the job file that describes it")
@@ -86,7 +86,7 @@ def _analysis(request: Request, paths: list[str]) -> "Analysis | None":
     return Analysis.of(request, paths)
 
 
-def _scoring(request: Request, analysis: "Analysis | None") -> Scoring:
+def _scoring(request: Request, analysis: Analysis | None) -> Scoring:
     scale = Scale(request.prior, request.score, request.signal_efficiency)
     scorer = Scorer(models_of(request), scale, request.folds, request.at)
     if analysis:
@@ -112,7 +112,7 @@ def _remark_on(model: Model, scorer: Scorer) -> None:
             log.info("without --at, %s takes its parameter '%s' from the input", model.name, name)
 
 
-def _source(path: str, request: Request, analysis: "Analysis | None") -> Source:
+def _source(path: str, request: Request, analysis: Analysis | None) -> Source:
     friends = [friend_source(path, *_file_and_tree(given), Path()) for given in request.friends]
     source = Source(path, request.tree, tuple(request.columns), tuple(friends))
     return analysis.source(source) if analysis else source

@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 from mvatool.errors import UserError, suggest
 from mvatool.threads import available_threads
@@ -16,7 +16,6 @@ from mvatool.version import __version__
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 SUBMIT_COMMANDS = {"slurm": "sbatch", "htcondor": "condor_submit"}
 SECONDS_BETWEEN_REMINDERS = 60
@@ -30,7 +29,7 @@ class Cluster:
     def __init__(self, workers: int, threads: int) -> None:
         self.workers, self.threads = workers, threads
 
-    def map(
+    def map[Result](
         self, function: Callable[..., Result], items: Iterable[Any], shared: Sequence[Any] = ()
     ) -> Iterator[Result]:
         """`function(*shared, item)` for each item, in order.
@@ -48,7 +47,7 @@ class ThreadCluster(Cluster):
         super().__init__(workers, 1)
         self._pool = pool
 
-    def map(
+    def map[Result](
         self, function: Callable[..., Result], items: Iterable[Any], shared: Sequence[Any] = ()
     ) -> Iterator[Result]:
         return self._pool.map(partial(function, *shared), items)
@@ -62,7 +61,7 @@ class _DaskCluster(Cluster):
         self._client = client
         self._sent: dict[int, tuple[Any, Any]] = {}
 
-    def map(
+    def map[Result](
         self, function: Callable[..., Result], items: Iterable[Any], shared: Sequence[Any] = ()
     ) -> Iterator[Result]:
         arguments = [self._share(value) for value in shared]

@@ -145,7 +145,7 @@ def _trained_models(samples: Samples, folder: Path) -> list[Model]:
 
 def _folder_name(model: Model, point: Point) -> str:
     values = (repr(value).removesuffix(".0") for value in point)
-    return "_".join([model.name, *map(str.__add__, model.parameters, values)])
+    return "_".join([model.name, *map(str.__add__, model.parameters, values, strict=True)])
 
 
 def _binning(samples: Samples, sums: Sums) -> Array:

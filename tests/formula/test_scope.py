@@ -199,7 +199,9 @@ def test_integers_are_exact(events, runs):
         f"event == {events[0]}": lambda e, r: e == events[0],
     }
     for expression, reference in references.items():
-        assert scope.column(expression).tolist() == list(map(reference, events, runs)), expression
+        assert scope.column(expression).tolist() == list(
+            map(reference, events, runs, strict=True)
+        ), expression
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,12 @@ def test_as_trained_gives_an_old_dnn_its_activations(files, events, responses, t
 def test_tmvas_models_can_be_exported_in_turn(name, files, events, responses, tmp_path):
     import onnxruntime
 
-    export(files[name], "onnx", tmp_path / "m.onnx", signal_efficiency=EFFICIENCY if name == "cuts" else None)
+    export(
+        files[name],
+        "onnx",
+        tmp_path / "m.onnx",
+        signal_efficiency=EFFICIENCY if name == "cuts" else None,
+    )
     x = np.column_stack([events["a"], events["a"] + events["b"], events["c"], events["n"]])
     (scores,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"variables": x})
     np.testing.assert_allclose(scores.T[:, 50:], responses[name][:, 50:], atol=1e-5)

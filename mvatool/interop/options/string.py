@@ -4,12 +4,9 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from mvatool.errors import UserError, suggest
 from mvatool.events import Task
-
-Choice = TypeVar("Choice")
 
 MOST_CHARACTERS = 10_000
 FLAGS = dict.fromkeys(("t", "true", "1", "ktrue"), True) | dict.fromkeys(
@@ -73,7 +70,7 @@ class OptionString:
             raise UserError(f"{name}={text} must be True or False")
         return FLAGS[text.lower()]
 
-    def choice(self, name: str, default: str, meanings: Mapping[str, Choice]) -> Choice:
+    def choice[Choice](self, name: str, default: str, meanings: Mapping[str, Choice]) -> Choice:
         text = self.text(name, default)
         for value, meaning in meanings.items():
             if value.lower() == text.lower():

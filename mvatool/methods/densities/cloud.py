@@ -25,7 +25,7 @@ class Cloud:
     per_cell: int  # above 1 if different events were merged
 
     @classmethod
-    def of(cls, events: Events, metric: Predictor, most: int | None, context: Context) -> "Cloud":
+    def of(cls, events: Events, metric: Predictor, most: int | None, context: Context) -> Cloud:
         """The events, merged where they coincide, and further if there are more than `most`."""
         pieces = (events.take(piece).x for piece in blocks(len(events), 65536))
         points = np.hstack([coordinates(metric, x) for x in pieces])

@@ -73,7 +73,7 @@ class Kernels:
         stored = self.metric, cloud.points, shares.astype(np.float32), cloud.count
         return Parzen(*stored, np.clip(width, NARROWEST, WIDEST), offset)
 
-    def adapted(self, threads: int) -> "Kernels":
+    def adapted(self, threads: int) -> Kernels:
         """Abramson's widths, which go as the inverse square root of a first estimate."""
         weight = self.cloud.values.sum(axis=0)
         pilot = replace(self.estimate(), metric=Chain(()), values=weight[None])

@@ -37,13 +37,13 @@ class Search:
     final_gain: float
 
     @classmethod
-    def for_clusters(cls, events: float, coordinates: int) -> "Search":
+    def for_clusters(cls, events: float, coordinates: int) -> Search:
         """Schwarz's penalty keeps a cluster from being split for a gain that is only chance."""
         penalty = (coordinates + 1) * (coordinates + 2) / 2 * np.log(events) / (2 * events)
         return cls((*range(1, 11), 12, 15, 19, 24, 30), 3, 1e-6, penalty, 3e-4, 1e-5)
 
     @classmethod
-    def for_classes(cls, events: float) -> "Search":
+    def for_classes(cls, events: float) -> Search:
         """The floor is high, so that discrete variables and sharp edges do not drive the fit."""
         return cls((1, 2, 3, 5, 8, 13, 21, 34), 2, min(0.3, 4 / events**0.5), 0.0, 2e-3, 1e-3)
 

@@ -33,7 +33,7 @@ class PdersOptions(VotingOptions):
     )
 
     @model_validator(mode="after")
-    def _size_suits_the_volume(self) -> "PdersOptions":
+    def _size_suits_the_volume(self) -> PdersOptions:
         if self.width and self.volume == "adaptive":
             raise BadKeyError("a width needs `volume: fixed`", "width")
         if self.events and self.volume == "fixed":

@@ -51,7 +51,7 @@ class ShortTails:
     log_slope: QuantileMap
 
     @classmethod
-    def of(cls, events: Events) -> "ShortTails":
+    def of(cls, events: Events) -> ShortTails:
         shapes = [_most_gaussian(values.astype(float), events.weight) for values in events.x]
         knots = tuple(centre + scale * np.sinh(U) for centre, scale in shapes)
         log_slopes = tuple(-np.log(scale * np.cosh(U)) for _, scale in shapes)

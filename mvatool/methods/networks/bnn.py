@@ -34,6 +34,8 @@ START_STEPS, START_BATCH = 3000, 64
 COMPARED_EVENTS, MIXED, MIXED_AT_WORST = 300, 1.05, 1.2
 # Without `thin`, the run is drawn out through these values of it until the chains have mixed.
 THINNINGS = 1, 2, 3, 4, 6, 8
+# Where a few events have most of the weight, a draw of this many stands for the light ones.
+ENOUGH_EVENTS, PER_EFFECTIVE_EVENT = 5000, 20
 MOST_STORED_WEIGHTS = 50_000_000
 NOT_MIXED = (
     "The chains have not mixed: R-hat is {r_hat:.2f} for a typical event and {r_hat_worst:.2f} for "
@@ -131,7 +133,8 @@ def _samplers(objectives: list[Objective], context: Context) -> list[Sampler]:
 
 
 def fit(train: Events, validation: Events, options: BnnOptions, context: Context) -> Fit:
-    used = thinned(train, options.max_events)
+    enough = max(ENOUGH_EVENTS, round(PER_EFFECTIVE_EVENT * train.weight.sum()))
+    used = thinned(train, min(options.max_events, enough))
     steps, x, held_x = prepare(used, validation, options, context.threads)
     regression = context.task == "regression"
     goal = Targets(used, options.loss, options.quantile) if regression else Classes(context)
@@ -158,9 +161,8 @@ def fit(train: Events, validation: Events, options: BnnOptions, context: Context
     warnings = () if numbers["mixed"] else (NOT_MIXED.format(**numbers),)
     relevance = np.median([spreads for each in samplers for spreads in each.spreads], axis=0)
     importance = relevance[: len(x)] * x.std(axis=1, dtype=float)
-    findings = Findings(
-        numbers, warnings=warnings, notes=thinning_notes(used, train), importance=importance
-    )
+    notes = thinning_notes(used, train) if options.max_events < enough else ()
+    findings = Findings(numbers, warnings=warnings, notes=notes, importance=importance)
     return Fit(Chain.of(*steps, posterior), findings, extras=("std",))
 
 

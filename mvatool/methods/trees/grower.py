@@ -48,7 +48,7 @@ class Grower:
         self._shared, self._own = make_team(columns, by_row, bin_counts, rules.depth, self.threads)
         self._team = Team(self.threads)
 
-    def __enter__(self) -> "Grower":
+    def __enter__(self) -> Grower:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -30,7 +30,7 @@ class TargetUnits:
     scale: Array  # the median distance from there, of the values that are elsewhere
 
     @classmethod
-    def of(cls, events: Events) -> "TargetUnits":
+    def of(cls, events: Events) -> TargetUnits:
         centres, scales = [], []
         for target in events.target:
             centres.append(_quantile(target, events.weight, 0.5))

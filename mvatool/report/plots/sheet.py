@@ -88,7 +88,7 @@ def mathematics(label: str) -> str:
     try:
         if "$" in label:
             MathTextParser("path").parse(label)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return literal(label, 60)
     return label if "$" in label else shortened(label, 60)
 

@@ -32,7 +32,7 @@ class Analysis:
     selections: dict[str, Selection]  # by the suffix of their columns; none without a sample
 
     @classmethod
-    def of(cls, request: Request, paths: list[str]) -> "Analysis":
+    def of(cls, request: Request, paths: list[str]) -> Analysis:
         assert request.job
         job, name = load_job(request.job), request.sample
         if name is None:

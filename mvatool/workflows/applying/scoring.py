@@ -36,7 +36,7 @@ class Tally:
     trained_on: dict[str, set[str]] = field(default_factory=dict)  # input: the models that saw it
     skipped: dict[str, str] = field(default_factory=dict)  # input: what is wrong with it
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.entries += other.entries
         self.missing.update(other.missing)
         self.rescues.update(other.rescues)
@@ -94,7 +94,7 @@ class Scoring:
 
     scorer: Scorer
     keep: Sequence[str] = ()
-    analysis: "Analysis | None" = None
+    analysis: Analysis | None = None
     _plans: dict[tuple[str, ...], Plan] = field(default_factory=dict)
 
     @property
@@ -113,7 +113,7 @@ class Scoring:
         return set(self.keep).union(*(names_in(texts, view.definitions) for view, texts in needs))
 
     @contextmanager
-    def open(self, source: Source, output: Path) -> Iterator["Reader"]:
+    def open(self, source: Source, output: Path) -> Iterator[Reader]:
         """Open an input, and check that it has all that is needed."""
         with open_ntuple(source, self.expected) as ntuple:
             self._refuse_keeping_definitions(ntuple)

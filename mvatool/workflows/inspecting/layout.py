@@ -19,7 +19,7 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "  ") -> Iterator[str]:
         for k in range(max(map(len, rows), default=0))
     ]
     for row in rows:
-        yield indent + "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield indent + "  ".join(map(str.ljust, row, widths, strict=False)).rstrip()
 
 
 def outline(record: Mapping[str, Any], indent: str = "  ") -> Iterator[str]:

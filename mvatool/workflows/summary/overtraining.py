@@ -21,7 +21,7 @@ class Scored:
     figure: Estimate  # higher is better
 
     @classmethod
-    def by_area(cls, score: Array, truth: Truth, known: Estimate | None = None) -> "Scored":
+    def by_area(cls, score: Array, truth: Truth, known: Estimate | None = None) -> Scored:
         return cls(score, truth, known or Roc.of(score, truth).area())
 
     def of_class(self, label: int) -> tuple[Array, Array]:

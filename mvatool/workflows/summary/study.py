@@ -32,7 +32,7 @@ class Side:
     rows: Array
     truth: Truth
 
-    def take(self, which: Array) -> "Side":
+    def take(self, which: Array) -> Side:
         """The rows where this mask is true."""
         positions = np.flatnonzero(which)
         return Side(self.rows[positions], self.truth.take(positions))

@@ -140,7 +140,7 @@ def _assemble(samples: Samples, columns: Columns, read: list[Rows], threads: int
         for each, rows in zip(selections, read, strict=True)
     ]
     scales = samples.scales(counts, np.array(tested)).tolist()
-    infos = tuple(map(_sample_info, selections, read, scales))
+    infos = tuple(map(_sample_info, selections, read, scales, strict=True))
 
     def joined(name: str) -> Array:
         return join([piece for rows in read for piece in rows.pieces], name, threads)

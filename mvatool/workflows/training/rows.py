@@ -46,7 +46,7 @@ class Rows:
     rescues: Counter[tuple[str, str]] = field(default_factory=Counter)
     event_branches: set[str] = field(default_factory=set)
 
-    def add(self, other: "Rows", selection: Selection) -> None:
+    def add(self, other: Rows, selection: Selection) -> None:
         self.flow = self.flow + other.flow
         self.pieces += other.pieces
         self.count += other.count

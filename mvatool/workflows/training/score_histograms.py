@@ -42,7 +42,7 @@ class Filled:
     def points(self) -> set[Point]:
         return {point for _, point, variation in self.sums if variation is None}
 
-    def add(self, other: "Filled") -> None:
+    def add(self, other: Filled) -> None:
         for key, sums in other.sums.items():
             self.sums[key] += sums
         self.selected += other.selected

@@ -39,7 +39,7 @@ class FileSplit:
     event_branch: str | None
 
     @classmethod
-    def of(cls, selection: Selection, number: int, ntuple: Ntuple) -> "FileSplit":
+    def of(cls, selection: Selection, number: int, ntuple: Ntuple) -> FileSplit:
         # An entry's objects, in every variation, stay on its side.
         by_entry = replace(selection.definitions, per=None, replace={})
         event_branch = None if selection.job.split.by else _event_branch(ntuple)

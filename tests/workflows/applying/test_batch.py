@@ -177,7 +177,7 @@ def answer_to_a_stranger(host, port):
     try:
         with context.wrap_socket(socket.create_connection((host, port), 60)) as connection:
             return connection.recv(100) or "certificate required"
-    except (ssl.SSLError, ConnectionError):
+    except ssl.SSLError, ConnectionError:
         return "certificate required"
 
 
