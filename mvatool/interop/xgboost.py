@@ -87,7 +87,8 @@ def _forest(booster: dict[str, Any], base: Array, rounds: int | None) -> Predict
     if booster["name"] not in ("gbtree", "dart"):
         raise unsupported(f"XGBoost's booster '{booster['name']}'")
     model = booster.get("gbtree", booster)["model"]
-    weights = booster.get("weight_drop") or [1.0] * len(model["trees"])
+    # XGBoost 3.4 keeps dropout's weights in the model; its older `dart` has them beside it.
+    weights = (model | booster).get("weight_drop") or [1.0] * len(model["trees"])
     per_round = len(base) * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
     used = slice(rounds and rounds * per_round)
     trees = [_tree(*each) for each in zip(model["trees"][used], weights[used], strict=True)]

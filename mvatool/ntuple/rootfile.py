@@ -82,11 +82,20 @@ def _chosen(name: str | None, trees: list[str]) -> str:
     return name
 
 
+def _serves_ranges(file: Any) -> bool:
+    try:
+        return len(file.source.chunk(1, 4).future.result()) == 3
+    except Exception as error:  # fsspec has only words for this
+        if "range requests" in str(error):
+            return False
+        raise
+
+
 def _check_whole(file: Any) -> None:
     size = file.source.num_bytes
     if size < file.fEND:
         raise BadFileError(f"the file is truncated: it has {size} of its {file.fEND} bytes")
-    if is_url(file.file_path) and len(file.source.chunk(1, 4).future.result()) != 3:
+    if is_url(file.file_path) and not _serves_ranges(file):
         raise UserError("the server does not serve byte ranges, which reading ROOT files needs")
     # Closing writes the list of free space. Bytes beyond the recorded end are harmless leftovers of
     # deleted objects, unless they start a basket that was filled after the last save.

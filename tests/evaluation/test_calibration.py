@@ -18,7 +18,7 @@ def exact(count, seed=0):
 @pytest.mark.parametrize("factor", [0.5, 1, 7])
 def test_the_slope_is_a_logistic_fits(factor):
     log_odds, truth = exact(5000)
-    fit = LogisticRegression(C=1e12, tol=1e-10)
+    fit = LogisticRegression(alpha=1e-12, tol=1e-10)
     fit.fit(factor * log_odds[:, None], truth.is_signal, sample_weight=truth.share)
     slope = confidence_slope(factor * log_odds, truth)
     assert slope.value == pytest.approx(fit.coef_.item(), rel=2e-3)

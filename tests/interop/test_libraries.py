@@ -1,5 +1,7 @@
 """XGBoost's and LightGBM's models, against their own predictions."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -55,8 +57,8 @@ def assert_same(path, predict, names=NAMES):
     ("label", "settings"),
     [
         ("binary", {"objective": "binary:logistic"}),
-        ("binary", {"objective": "binary:logistic", "base_score": 0.9, "booster": "dart"}),
-        ("binary", {"objective": "binary:logistic", "booster": "dart", "rate_drop": 0.3}),
+        ("binary", {"objective": "binary:logistic", "base_score": 0.9}),
+        ("binary", {"objective": "binary:logistic", "rate_drop": 0.3}),
         ("binary", {"objective": "binary:logitraw"}),
         ("binary", {"objective": "binary:logistic", "tree_method": "exact", "gamma": 5}),
         ("binary", {"objective": "binary:logistic", "booster": "gblinear"}),
@@ -79,6 +81,19 @@ def test_xgboost(label, settings, tmp_path):
     booster.save_model(tmp_path / "my-model.json")
     model = assert_same(tmp_path / "my-model.json", lambda x: booster.predict(matrix(x)))
     assert model.name == "my_model"
+
+
+def test_xgboosts_older_layout_of_dropout(tmp_path):
+    import xgboost
+
+    settings = {"objective": "binary:logistic", "rate_drop": 0.3, "nthread": 1}
+    booster = xgboost.train(settings, xgboost.DMatrix(X, LABELS["binary"], feature_names=NAMES), 12)
+    document = json.loads(booster.save_raw("json"))
+    trees = document["learner"]["gradient_booster"]
+    dart = {"name": "dart", "weight_drop": trees["model"].pop("weight_drop"), "gbtree": trees}
+    document["learner"]["gradient_booster"] = dart
+    (tmp_path / "old.json").write_text(json.dumps(document))
+    assert_same(tmp_path / "old.json", booster.inplace_predict)
 
 
 def test_xgboost_stops_early_as_the_class_that_saved_it_does(tmp_path):

@@ -39,7 +39,7 @@ def test_logistic_agrees_with_scikit_learn(classes):
     events = Events.of(z * [[1e4], [1], [1e-3]], label, weight)
     task = "multiclass" if classes > 2 else "classification"
     raw = fit("logistic", events, task, weight_decay=0).predictor.predict(events.x)
-    peer = LogisticRegression(C=1e9, tol=1e-9).fit(z.T, label, events.balanced().weight)
+    peer = LogisticRegression(alpha=1e-9, tol=1e-9).fit(z.T, label, events.balanced().weight)
     ours = softmax(raw if classes > 2 else np.vstack([raw, 0 * raw]), axis=0)
     np.testing.assert_allclose(ours.T, peer.predict_proba(z.T), atol=1e-3)
 

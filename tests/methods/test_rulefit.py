@@ -23,7 +23,7 @@ def test_the_lasso_agrees_with_scikit_learn():
     is_signal = rng.random(800) < expit(design[:4].T @ [2, -1, 1, 0.5] - 1)
     lasso = Lasso(design, price, Events.of(design, ~is_signal))
     lasso.solve(6.0, 800, 1e-9)
-    theirs = LogisticRegression(C=1 / 6, l1_ratio=1, solver="saga", tol=1e-8, max_iter=5000)
+    theirs = LogisticRegression(alpha=6, l1_ratio=1, solver="saga", tol=1e-8, max_iter=5000)
     theirs.fit(design.T / price, is_signal)
     assert 2 < np.count_nonzero(lasso.coefficient) < 12
     np.testing.assert_allclose(lasso.coefficient, theirs.coef_[0] / price, atol=1e-3)
