@@ -56,7 +56,7 @@ def compare(folder, events, weights, loop):
     slow = process_seconds([loop, "apply", weights, events, theirs], repeats=1, **root)
     scores = [uproot.open(path)["mva"]["BDT"].array(library="np") for path in (ours, theirs)]
     check = f"scores differ by at most {np.abs(scores[0] - scores[1]).max():.0e}"
-    yield Row(f"`apply` on {EVENTS:,} events", fast, "compiled Reader loop", slow, 20, check)
+    yield Row(f"`apply` on {EVENTS:,} events", fast, "compiled Reader loop", slow, 25, check)
 
     printed = subprocess.check_output([loop, "calls", weights, events], env=root).split()
     slow, fast, worst = map(float, printed[-3:])

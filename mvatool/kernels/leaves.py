@@ -5,7 +5,7 @@ A leaf is (dimensions, LEAF) float32, so that its LEAF running results fit in th
 
 from typing import Any
 
-from numba import float32, uint64
+from numba import float32
 
 from mvatool.events import Array
 from mvatool.kernels.jit import Kernel, inner
@@ -22,10 +22,10 @@ def _over_dimensions(step: Kernel) -> Any:
 
     def operation(result: Array, at: int, leaves: Array, leaf: int, event: Array) -> None:
         """Fill `result[at : at + LEAF]`."""
-        total = full(float32(0), LEAF)
-        for k in range(len(event)):
-            points = load(leaves, (leaf * len(event) + k) * LEAF, LEAF)
-            total = step(total, points, event[uint64(k)])
+        total, position = full(float32(0), LEAF), leaf * len(event) * LEAF
+        for value in event:
+            total = step(total, load(leaves, position, LEAF), value)
+            position += LEAF
         store(result, at, total)
 
     return _inlined(operation)
@@ -38,12 +38,14 @@ def dot_products(total: Any, points: Any, value: float) -> Any:
 
 @_over_dimensions
 def squared_distances(total: Any, points: Any, value: float) -> Any:
-    return total + (points - value) * (points - value)
+    difference = full(value, LEAF) - points  # This way round, the load is part of the subtraction.
+    return total + difference * difference
 
 
 @_over_dimensions
 def squared_box_distances(total: Any, points: Any, value: float) -> Any:
-    square = (points - value) * (points - value)
+    difference = full(value, LEAF) - points
+    square = difference * difference
     return where(square > total, square, total)
 
 
