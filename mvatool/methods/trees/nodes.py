@@ -27,7 +27,8 @@ def require_cuts(forest: Forest) -> None:
     if not np.any(forest.variable >= 0):
         raise UserError(
             "no tree found a cut, so all scores would be equal: the variables are constant or "
-            "tell nothing, there are too few events for `min_leaf`, or no cut is worth its price"
+            "tell nothing, no cut is worth its price, or there are too few effective events for "
+            "`min_leaf`, as happens where a few carry most of a class's weight"
         )
 
 
