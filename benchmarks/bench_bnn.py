@@ -3,7 +3,8 @@
 Seconds for each effective sample of the predictions, warm-up included: the median over 200 events,
 from two chains on one core. Both tools sample a 6-16-1 network with the same hierarchical priors
 on 2,000 events. NumPyro runs NUTS in float32 on the non-centred model; its compilation is not
-counted. One estimator, NumPyro's, finds both effective sample sizes.
+counted. One estimator, NumPyro's, finds both effective sample sizes. NumPyro's short chains
+sometimes get stuck, so it has the best of three tries.
 """
 
 import os
@@ -46,7 +47,7 @@ def model(x, is_signal):
     numpyro.sample("class", distributions.Bernoulli(logits=logits), obs=is_signal)
 
 
-def by_numpyro(train, compared):
+def by_numpyro(train, compared, seed):
     data = jnp.array(train.x.T), jnp.array(train.label == SIGNAL, jnp.float32)
     compiling = []
     jax.monitoring.register_event_duration_secs_listener(
@@ -56,7 +57,7 @@ def by_numpyro(train, compared):
     mcmc = MCMC(nuts, num_warmup=WARMUP, num_samples=SAMPLES, progress_bar=False)
     chains, started = [], time.perf_counter()
     for chain in range(CHAINS):
-        mcmc.run(jax.random.PRNGKey(chain), *data)
+        mcmc.run(jax.random.PRNGKey(CHAINS * seed + chain), *data)
         chains.append(jax.block_until_ready(mcmc.get_samples()))
     taken = time.perf_counter() - started - sum(compiling)
     each = jax.vmap(lambda *drawn: jax.nn.sigmoid(log_odds(compared.x.T, *drawn)))
@@ -74,6 +75,10 @@ def by_mvatool(train, compared):
     return taken, fit.predictor.members(compared.x).reshape(CHAINS, SAMPLES, -1)
 
 
+def typical_size(draws):
+    return float(np.median(effective_sample_size(draws)))
+
+
 def run(folder):
     x, label = synthetic(EVENTS + COMPARED, VARIABLES)
     events = Events.of((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True), label)
@@ -83,12 +88,12 @@ def run(folder):
     )
     os.sched_setaffinity(0, {min(cores)})
     try:
-        (our_time, ours), (their_time, theirs) = by_mvatool(*parts), by_numpyro(*parts)
+        our_time, ours = by_mvatool(*parts)
+        tries = [by_numpyro(*parts, seed) for seed in range(3)]
     finally:
         os.sched_setaffinity(0, cores)
-    our_size, their_size = np.median(
-        [effective_sample_size(d) for d in (ours, theirs)], axis=1
-    ).tolist()
+    their_time, theirs = min(tries, key=lambda each: each[0] / typical_size(each[1]))
+    our_size, their_size = typical_size(ours), typical_size(theirs)
     difference = np.sqrt(np.mean((ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) ** 2))
     spreads = (draws.std(axis=(0, 1)).mean() for draws in (ours, theirs))
     check = "means differ by {:.3f} RMS, spreads {:.3f} and {:.3f}".format(difference, *spreads)
