@@ -104,8 +104,9 @@ def test_the_spread_grows_where_there_are_no_events(small):
     assert spread[2] > 3 * spread[0]
 
 
-def test_relevance_ranks_noise_last(small):
-    importance = small.findings.importance
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_relevance_ranks_noise_last(seed):
+    importance = fit("bnn", two_gaussians(1500, noise=2), seed=seed).findings.importance
     assert importance[0] > importance[1] > importance[2:].max()
 
 

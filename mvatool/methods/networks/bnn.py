@@ -34,6 +34,8 @@ START_STEPS, START_BATCH = 3000, 64
 COMPARED_EVENTS, MIXED, MIXED_AT_WORST = 300, 1.05, 1.2
 # Without `thin`, the run is drawn out through these values of it until the chains have mixed.
 THINNINGS = 1, 2, 3, 4, 6, 8
+# With few events the scores agree long before the relevances do, and a longer run costs little.
+FEW_EVENTS, THINNINGS_OF_FEW = 2000, THINNINGS[2:]
 # Where a few events have most of the weight, a draw of this many stands for the light ones.
 ENOUGH_EVENTS, PER_EFFECTIVE_EVENT = 5000, 20
 MOST_STORED_WEIGHTS = 50_000_000
@@ -117,6 +119,8 @@ class Sampler:
 def _rough_fit(objective: Objective, context: Context) -> Array:
     epochs = max(3, round(START_STEPS / max(1, objective.total_weight / START_BATCH)))
     plan = Plan("adam", min(epochs, 300), None, START_BATCH, 0.02, 2 / epochs, shrinkage=0.02)
+    # The prior widths move slowly in a chain, so useless inputs must start with small weights.
+    plan = replace(plan, relevance=0.1)
     return minimise(objective, [], plan, replace(context, threads=1, progress=ignore_progress)).best
 
 
@@ -144,7 +148,8 @@ def fit(train: Events, validation: Events, options: BnnOptions, context: Context
     objectives = [goal.objective(architecture, used, x) for _ in range(options.chains)]
     samplers, done = _samplers(objectives, context), itertools.count(1)
     compared = held_x[:, :: -(-held_x.shape[1] // COMPARED_EVENTS)]
-    thinnings = (options.thin,) if options.thin else THINNINGS
+    usual = THINNINGS_OF_FEW if len(used) < FEW_EVENTS else THINNINGS
+    thinnings = (options.thin,) if options.thin else usual
     most = options.chains * (options.warmup + thinnings[-1] * options.samples)
 
     def tick() -> None:
