@@ -71,8 +71,7 @@ def job_folder(info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", "."))
 
 
+Item = TypeVar("Item")  # A `type` statement would hide the tuple from what reads the fields.
 # A list, where a single item need not be written as one.
-# Not a `type` statement, which would hide the annotation from what reads the fields.
-Item = TypeVar("Item")
 Listed = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
 Expression = Annotated[str, AfterValidator(_valid_expression)]
