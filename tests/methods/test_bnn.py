@@ -114,7 +114,7 @@ def test_only_chains_that_have_not_mixed_get_a_warning(small):
     assert small.findings.numbers["r_hat"] < 1.05
     assert small.findings.numbers["ess"] > 50
     assert not small.findings.warnings
-    (warning,) = fit("bnn", two_gaussians(600), leaps=1, samples=10).findings.warnings
+    (warning,) = fit("bnn", two_gaussians(600), leaps=1, samples=10, thin=1).findings.warnings
     assert "have not mixed" in warning
 
 
