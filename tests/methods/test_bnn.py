@@ -120,7 +120,7 @@ def test_only_chains_that_have_not_mixed_get_a_warning(small):
 
 def test_the_run_goes_on_until_the_chains_have_mixed():
     events = two_gaussians(600)
-    sluggish = {"hidden": [16], "leaps": 4}
+    sluggish = {"leaps": 2, "samples": 12}
     assert fit("bnn", events, **sluggish, thin=1).findings.warnings
     drawn_out = fit("bnn", events, **sluggish)
     assert not drawn_out.findings.warnings
